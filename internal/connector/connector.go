@@ -1,0 +1,41 @@
+// Package connector holds what every source and target is told about its run.
+package connector
+
+import (
+	"time"
+
+	"tranche/internal/job"
+	"tranche/internal/record"
+	"tranche/internal/run"
+	"tranche/internal/secret"
+)
+
+// Env is the run that a source or target is made for.
+type Env struct {
+	Job       string
+	Run       string
+	Time      time.Time // the run's fixed clock, in Zone
+	Zone      *time.Location
+	Dir       string         // where relative paths start
+	Variables []record.Field // as each chunk starts with them
+	Types     job.Named[job.Type]
+	Limits    job.Limits // with defaults filled in
+	ChunkSize int64
+	Threads   int
+	// Spread says that each thread is a process of its own, as on Lambda.
+	Spread bool
+	// Retry says that the run sends corrected rejects, which add to what an earlier run wrote.
+	Retry bool
+
+	Vault  *secret.Vault
+	Locate run.Locate
+	State  run.Store // the job's state
+}
+
+// Feed is what one target is given.
+type Feed struct {
+	Name     string
+	Line     int // where the job file defines the target
+	Schema   record.Schema
+	Explodes bool // a record may become several rows
+}

@@ -1,0 +1,82 @@
+package record
+
+import "slices"
+
+// Batch is a few rows of one width, small enough to stay in the processor's cache.
+// Whoever fills a batch reuses it, and the memory behind its values, for the next one.
+type Batch struct {
+	Width  int
+	Values []Value // row after row
+	// Records holds, for each row, the number of its source record, from 1. It never falls, and
+	// repeats where one record became several rows, which are then always in one batch.
+	// Readers leave it to the step that calls them.
+	Records []int64
+
+	// The rest describes source records only.
+
+	Origin *Origin
+	Lines  []int64  // each record's line or sheet row; empty if the source has none
+	Faults []Fault  // in row order
+	Only   []string // the one target that each record is for, or ""; empty if all are for all
+
+	rows int
+}
+
+// Fault marks a record that was found but cannot be read, such as a short CSV row.
+// Its row is all null, and it is rejected.
+type Fault struct {
+	Row    int
+	Reason string
+	Raw    []byte // the record as the source holds it
+}
+
+// Origin is a file, table or endpoint that records come from.
+type Origin struct {
+	Name     string   `json:"name"`
+	Spelling Spelling `json:"spelling,omitzero"`
+}
+
+// Spelling says how one origin writes its typed columns. The zero Spelling is 1234.5 and ISO 8601.
+type Spelling struct {
+	Decimal   string            `json:"decimal,omitempty"`
+	Thousands string            `json:"thousands,omitempty"`
+	Layouts   map[string]string `json:"layouts,omitempty"` // strftime layout by column
+}
+
+// Reader streams records.
+type Reader interface {
+	// Read returns between 1 and limit records, valid until the next call, or io.EOF.
+	Read(limit int) (*Batch, error)
+	Close() error
+}
+
+// Len is the number of rows.
+func (b *Batch) Len() int { return b.rows }
+
+// Row returns row i.
+func (b *Batch) Row(i int) []Value { return b.Values[i*b.Width : (i+1)*b.Width] }
+
+// AddRow adds a row and returns it. It holds stale values: the caller sets every one.
+func (b *Batch) AddRow() []Value {
+	end := len(b.Values)
+	if cap(b.Values)-end < b.Width {
+		b.Values = slices.Grow(b.Values, b.Width)
+	}
+	b.Values = b.Values[:end+b.Width]
+	b.rows++
+	return b.Values[end:]
+}
+
+// Truncate keeps the first n rows.
+func (b *Batch) Truncate(n int) {
+	b.rows, b.Values = n, b.Values[:n*b.Width]
+	b.Records = b.Records[:min(n, len(b.Records))]
+	b.Lines = b.Lines[:min(n, len(b.Lines))]
+	b.Only = b.Only[:min(n, len(b.Only))]
+	for len(b.Faults) > 0 && b.Faults[len(b.Faults)-1].Row >= n {
+		b.Faults = b.Faults[:len(b.Faults)-1]
+	}
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() { b.Truncate(0) }

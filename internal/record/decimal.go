@@ -1,0 +1,114 @@
+package record
+
+import (
+	"strconv"
+	"unsafe"
+
+	"github.com/cockroachdb/apd/v3"
+)
+
+// maxExponent keeps "1e999999999" from becoming a gigabyte of zeros. Every float64 fits.
+const maxExponent = 400
+
+// DecimalValue returns coefficient / 10^scale. The scale is not negative.
+func DecimalValue(coefficient int64, scale int32) Value {
+	return Value{num: coefficient, aux: scale, kind: Decimal}
+}
+
+// BigDecimalValue takes over d, which must be finite.
+func BigDecimalValue(d *apd.Decimal) Value {
+	if d.Exponent > 0 {
+		var power apd.BigInt
+		power.Exp(apd.NewBigInt(10), apd.NewBigInt(int64(d.Exponent)), nil)
+		d.Coeff.Mul(&d.Coeff, &power)
+		d.Exponent = 0
+	}
+	if !d.Coeff.IsInt64() {
+		return Value{ptr: unsafe.Pointer(d), kind: Decimal}
+	}
+	if d.Negative {
+		return DecimalValue(-d.Coeff.Int64(), -d.Exponent)
+	}
+	return DecimalValue(d.Coeff.Int64(), -d.Exponent)
+}
+
+// Scaled returns a Decimal or an Int as coefficient / 10^scale. If it is too large, use Big.
+func (v Value) Scaled() (coefficient int64, scale int32, fits bool) {
+	return v.num, v.aux, v.ptr == nil
+}
+
+// Big returns a Decimal or an Int of any size. The result must not be changed.
+func (v Value) Big() *apd.Decimal {
+	if v.ptr != nil {
+		return (*apd.Decimal)(v.ptr)
+	}
+	return apd.New(v.num, -v.aux)
+}
+
+// ParseDecimal reads a number such as -12.50 or 1e3 and keeps every digit.
+func ParseDecimal(s string) (Value, bool) {
+	digits := s
+	if len(s) > 0 && (s[0] == '-' || s[0] == '+') {
+		digits = s[1:]
+	}
+	if len(digits) > 18 {
+		return parseBigDecimal(s)
+	}
+	n, point := int64(0), -1
+	for i := range len(digits) {
+		switch c := digits[i]; {
+		case c-'0' <= 9:
+			n = n*10 + int64(c-'0')
+		case c == '.' && point < 0:
+			point = i
+		default:
+			return parseBigDecimal(s)
+		}
+	}
+	if digits == "" || digits == "." {
+		return Value{}, false
+	}
+	if s[0] == '-' {
+		n = -n
+	}
+	if point < 0 {
+		return DecimalValue(n, 0), true
+	}
+	return DecimalValue(n, int32(len(digits)-1-point)), true
+}
+
+func parseBigDecimal(s string) (Value, bool) {
+	d, _, err := apd.NewFromString(s)
+	if err != nil || d.Form != apd.Finite || d.Exponent > maxExponent || int(-d.Exponent) > maxExponent+len(s) {
+		return Value{}, false
+	}
+	return BigDecimalValue(d), true
+}
+
+func (v Value) appendDecimal(dst []byte) []byte {
+	if v.ptr != nil {
+		return v.Big().Append(dst, 'f')
+	}
+	magnitude, scale := uint64(v.num), int(v.aux)
+	if v.num < 0 {
+		dst, magnitude = append(dst, '-'), -magnitude
+	}
+	start := len(dst)
+	dst = strconv.AppendUint(dst, magnitude, 10)
+	if scale == 0 {
+		return dst
+	}
+	for len(dst)-start <= scale {
+		dst = insertByte(dst, start, '0')
+	}
+	return insertByte(dst, len(dst)-scale, '.')
+}
+
+func insertByte(b []byte, at int, c byte) []byte {
+	b = append(b, c)
+	for i := len(b) - 1; i > at; i-- {
+		b[i] = b[i-1]
+	}
+	b[at] = c
+	return b
+}
