@@ -38,4 +38,6 @@ type Feed struct {
 	Line     int // where the job file defines the target
 	Schema   record.Schema
 	Explodes bool // a record may become several rows
+	// Inputs are the names of the source's files, for {file} and so that none is overwritten.
+	Inputs []string
 }
