@@ -11,6 +11,8 @@ type FileSource struct {
 	// Path is a path, a glob, an s3:// URL, or - for standard input.
 	Path       string `yaml:"file"`
 	FileFormat `yaml:",inline"`
+	// HeaderLine is the line or sheet row that names the columns. Default: the first that is no title.
+	HeaderLine int `yaml:"header_line"`
 	// Context gives every JSON or XML record values from outside it, by path.
 	Context Named[string] `yaml:"context"`
 	// MergeColumns lets the files of a glob differ in their columns, which are null where a file lacks them. Default: false.

@@ -1,0 +1,34 @@
+package csv
+
+import (
+	"encoding/json"
+	"io"
+
+	"tranche/internal/format"
+	"tranche/internal/record"
+)
+
+type decoder struct {
+	format.Options
+	delimiter byte // the job's, or else the one to prefer
+}
+
+// NewDecoder returns a decoder that finds each file's delimiter, unless the options give one.
+func NewDecoder(options format.Options, defaultDelimiter rune) (format.Decoder, error) {
+	delimiter, err := parseDelimiter(options.Delimiter, defaultDelimiter)
+	return &decoder{options, delimiter}, err
+}
+
+func (d *decoder) Scanner(layout format.Layout, at format.Position) (format.Scanner, error) {
+	s := &scanner{at: at, limit: d.Limits.RecordBytes}
+	return s, json.Unmarshal(layout.Detail, &s.dialect)
+}
+
+func (d *decoder) Reader(layout format.Layout, at format.Position, text io.Reader) (record.Reader, error) {
+	r := &reader{window: format.NewWindow(text, d.Limits.RecordBytes), line: at.Line}
+	r.batch.Width = layout.Schema.Width()
+	if d.NullText != nil {
+		r.nullText = *d.NullText
+	}
+	return r, json.Unmarshal(layout.Detail, &r.dialect)
+}

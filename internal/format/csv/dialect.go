@@ -1,0 +1,110 @@
+// Package csv reads and writes delimited text.
+//
+// A quote opens a quoted field only at the field's start. A row of nothing but delimiters and
+// spaces is no record.
+package csv
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+
+	"tranche/internal/job"
+)
+
+// dialect is how one file is written.
+type dialect struct {
+	Delimiter byte `json:"delimiter"`
+	Newline   byte `json:"newline"` // \n, which may follow \r; or \r alone
+	// Fields is the number of fields in a row. Any beyond the schema's columns are empty.
+	Fields int `json:"fields"`
+}
+
+// errPartial says that a record goes on past the text at hand.
+var errPartial = errors.New("partial record")
+
+func parseDelimiter(setting string, fallback rune) (byte, error) {
+	switch strings.ToLower(setting) {
+	case "":
+		return byte(fallback), nil
+	case "tab", `\t`:
+		return '\t', nil
+	}
+	if len(setting) > 1 || strings.ContainsAny(setting, "\"\r\n\x00") {
+		return 0, job.Errorf(0, `delimiter %q cannot separate fields: give one ASCII character, such as ";" or "|", or tab`, setting)
+	}
+	return setting[0], nil
+}
+
+func (d dialect) isFiller(c byte) bool { return c == d.Delimiter || c == ' ' || c == '\t' || c == '\r' }
+
+// isBlank reports whether a row, without its newline, is no record.
+func (d dialect) isBlank(row []byte) bool {
+	for _, c := range row {
+		if !d.isFiller(c) {
+			return false
+		}
+	}
+	return true
+}
+
+// quotedField is the extent of a field that starts with a quote.
+type quotedField struct {
+	closing int   // the index of its closing quote
+	lines   int64 // the newlines in it
+	escaped bool  // it holds doubled quotes
+	stray   bool  // text follows the closing quote
+}
+
+// quoted finds the end of the field whose quote is text[open], on the given line.
+// The scanner and the reader both use it, so they cannot disagree on where a record ends.
+func (d dialect) quoted(text []byte, open int, last bool, line int64) (field quotedField, err error) {
+	for at := open + 1; ; at += 2 {
+		at = d.nextQuote(text, at, &field.lines)
+		if at+2 >= len(text) && !last {
+			return field, errPartial
+		}
+		if at == len(text) {
+			return field, fmt.Errorf(`line %d: a quote opens here and never closes: close it, or write a quote inside a value as ""`, line)
+		}
+		rest := text[at+1:]
+		if len(rest) > 0 && rest[0] == '"' {
+			field.escaped = true
+			continue
+		}
+		field.closing = at
+		field.stray = len(rest) > 0 && rest[0] != d.Delimiter && rest[0] != d.Newline && (rest[0] != '\r' || len(rest) > 1 && rest[1] != '\n')
+		if field.stray && field.lines > 0 {
+			return field, fmt.Errorf(`line %d: a quote opens here and swallows the records up to line %d: close it, or write a quote inside a value as ""`, line, line+field.lines)
+		}
+		return field, nil
+	}
+}
+
+// nextQuote returns the index of the first quote from at, or len(text), and counts the newlines before it.
+func (d dialect) nextQuote(text []byte, at int, lines *int64) int {
+	// Most fields end within a few words, where the library's calls cost more than they save.
+	newlines := spread(d.Newline)
+	for stop := min(at+32, len(text)-7); at < stop; at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:])
+		if found := matches(word, spread('"')) | matches(word, newlines); found != 0 {
+			if at += firstMatch(found); text[at] == '"' {
+				return at
+			}
+			break
+		}
+	}
+	end := indexFrom(text, at, '"')
+	*lines += int64(bytes.Count(text[at:end], []byte{d.Newline}))
+	return end
+}
+
+// indexFrom returns the index of the first c from at, or len(text).
+func indexFrom(text []byte, at int, c byte) int {
+	if i := bytes.IndexByte(text[at:], c); i >= 0 {
+		return at + i
+	}
+	return len(text)
+}
