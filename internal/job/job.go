@@ -1,14 +1,19 @@
 // Package job reads the job file.
 package job
 
-import "cmp"
+import (
+	"cmp"
+	"reflect"
+	"strconv"
+	"strings"
+)
 
-// Job is a job file as written: ${...} is not expanded, and no default is applied.
+// Job is a job file as written: ${...} is not expanded, and no default is applied but the name.
 type Job struct {
 	// Name names the job's state and its AWS stack. Default: the file's name.
 	Name string `yaml:"name"`
 	// Source is where records come from.
-	Source Source `yaml:"source"`
+	Source Source `yaml:"source" required:"true"`
 	// Timezone is the zone of timestamps that name none, and the zone they are written in. Default: UTC.
 	Timezone string `yaml:"timezone"`
 	// Variables are copied into each chunk. The first chunk's final values are reported.
@@ -30,7 +35,7 @@ type Job struct {
 	// Limits bound what is read and written.
 	Limits Limits `yaml:"limits"`
 	// Targets are where records go.
-	Targets Named[Target] `yaml:"targets"`
+	Targets Named[Target] `yaml:"targets" required:"true"`
 	// Triggers start runs on AWS.
 	Triggers Triggers `yaml:"triggers"`
 	// AWS says where and how the job is deployed.
@@ -38,16 +43,8 @@ type Job struct {
 
 	// Path is the file that the job was read from. Relative paths start at its folder.
 	Path string `yaml:"-"`
-}
 
-// Named is a YAML mapping that keeps its order.
-type Named[T any] []Entry[T]
-
-// Entry is one key of a mapping, with its value.
-type Entry[T any] struct {
-	Name  string
-	Value T
-	Line  int
+	root *node
 }
 
 // Source has exactly one of its kinds set. A kind's settings stand beside its address.
@@ -82,9 +79,21 @@ type Chunking struct {
 	// Off makes the whole source one chunk.
 	Off bool `yaml:"-"`
 	// Size is the number of source records in a chunk. Default: 200 with a Salesforce target, else 10,000.
-	Size int64 `yaml:"size"`
+	Size int64 `yaml:"size" positive:"true"`
 	// Threads is the number of chunks worked on at once. Default: 1 if a target is written while chunks run, else all cores, or 10 on AWS.
-	Threads int `yaml:"threads"`
+	Threads int `yaml:"threads" positive:"true"`
+}
+
+func (c *Chunking) decode(n *node, name string) error {
+	if n.form != scalarForm || n.null() {
+		return decodeStruct(n, reflect.ValueOf(c).Elem(), name)
+	}
+	on, ok := parseBool(n.text)
+	if !ok {
+		return Errorf(n.line, "chunking takes off, or settings such as {size: 5000, threads: 4}, not %q", n.text)
+	}
+	c.Off = !on
+	return nil
 }
 
 // Errors says how much may go wrong in a run.
@@ -102,14 +111,31 @@ type RejectLimit struct {
 	Count   int64
 }
 
+func (r *RejectLimit) decode(n *node, name string) error {
+	if err := n.needScalar(name); err != nil {
+		return err
+	}
+	var ok bool
+	if share, isShare := strings.CutSuffix(n.text, "%"); isShare {
+		percent, err := strconv.ParseFloat(strings.TrimSpace(share), 64)
+		r.Percent, ok = percent, err == nil && percent >= 0 && percent <= 100
+	} else {
+		r.Count, ok = parseCount(n.text)
+	}
+	if r.All = strings.EqualFold(n.text, "all"); !ok && !r.All {
+		return Errorf(n.line, "%s takes a count such as 10, a share such as 0.5%%, or all, not %q", name, n.text)
+	}
+	return nil
+}
+
 // Limits bound what a run reads and writes.
 type Limits struct {
 	// RecordBytes is the size of the largest record. Default: 16 MiB.
-	RecordBytes int `yaml:"record_bytes"`
+	RecordBytes int `yaml:"record_bytes" positive:"true"`
 	// Nesting is the greatest depth of a JSON or XML record. Default: 256.
-	Nesting int `yaml:"nesting"`
+	Nesting int `yaml:"nesting" positive:"true"`
 	// Files is the most files that one target writes. Default: 10,000.
-	Files int `yaml:"files"`
+	Files int `yaml:"files" positive:"true"`
 }
 
 // OrDefaults fills in the limits that are not set.
