@@ -67,6 +67,11 @@ type FileFormat struct {
 	Thousands string `yaml:"thousands"`
 	// Node is the path of the repeating JSON or XML node, such as /Invoice/InvoiceLine.
 	Node string `yaml:"node"`
+	// Namespaces maps prefixes to XML namespaces. A target declares them, with `default` for names without a prefix.
+	// A source gives these prefixes to the names in them. Default: none, so a source has local names.
+	Namespaces Named[string] `yaml:"namespaces"`
+	// Head holds fields that each JSON or XML target file has in its root, before the records.
+	Head Named[Literal] `yaml:"head"`
 	// Sheet names the sheet of an xlsx file. Default: in a source, the only visible one with rows; in a target, Sheet1.
 	Sheet string `yaml:"sheet"`
 }
