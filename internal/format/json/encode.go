@@ -1,0 +1,82 @@
+package json
+
+import (
+	"strings"
+
+	"tranche/internal/format"
+	"tranche/internal/format/tree"
+	"tranche/internal/job"
+	"tranche/internal/record"
+)
+
+// NewEncoder writes rows as the objects of one array, inside the objects that f.Node names.
+func NewEncoder(f job.FileFormat, schema record.Schema) (format.Encoder, error) {
+	node := tree.ParsePath(f.Node)
+	levels, err := tree.HeadFields(f.Head, node)
+	if err != nil {
+		return nil, err
+	}
+	e := newEncoder(schema, ",\n", "")
+	for i, name := range node {
+		wrapper := record.ObjectValue(append(levels[i], record.Field{Name: name})).AppendJSON(nil)
+		e.head = append(e.head, wrapper[:len(wrapper)-len("null}")]...)
+	}
+	e.head = append(e.head, '[')
+	e.tail = []byte("\n]" + strings.Repeat("}", len(node)) + "\n")
+	return e, nil
+}
+
+// NewLinesEncoder writes each row as an object on a line of its own.
+func NewLinesEncoder(f job.FileFormat, schema record.Schema) (format.Encoder, error) {
+	if len(tree.ParsePath(f.Node)) > 0 || len(f.Head) > 0 {
+		return nil, job.Errorf(0, "JSON Lines has no wrapper: remove node and head, or use `format: json`")
+	}
+	return newEncoder(schema, "", "\n"), nil
+}
+
+type encoder struct {
+	keys          []string // for each column: ,"name":
+	open          bool
+	before, after string // each row's object
+	head, tail    []byte
+}
+
+func newEncoder(schema record.Schema, before, after string) *encoder {
+	e := &encoder{open: schema.Open, before: before, after: after}
+	for _, c := range schema.Columns {
+		e.keys = append(e.keys, string(appendKey(nil, c.Name)))
+	}
+	return e
+}
+
+func appendKey(dst []byte, name string) []byte {
+	return append(record.AppendJSONString(append(dst, ','), name), ':')
+}
+
+func (e *encoder) Head() []byte   { return e.head }
+func (e *encoder) Tail() []byte   { return e.tail }
+func (e *encoder) Separator() int { return strings.Count(e.before, ",") }
+
+func (e *encoder) Append(dst []byte, row []record.Value) ([]byte, error) {
+	dst = append(dst, e.before...)
+	start := len(dst)
+	for i, key := range e.keys {
+		if v := row[i]; v.Kind() == record.Text {
+			dst = record.AppendJSONString(append(dst, key...), v.Text())
+		} else if !v.IsAbsent() {
+			dst = v.AppendJSON(append(dst, key...))
+		}
+	}
+	if e.open {
+		for _, f := range row[len(e.keys)].Fields() {
+			if !f.Value.IsAbsent() {
+				dst = f.Value.AppendJSON(appendKey(dst, f.Name))
+			}
+		}
+	}
+	if len(dst) == start {
+		dst = append(dst, ',')
+	}
+	dst[start] = '{' // in place of the first comma
+	return append(append(dst, '}'), e.after...), nil
+}

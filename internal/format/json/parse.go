@@ -1,0 +1,178 @@
+// Package json reads and writes JSON documents and JSON Lines.
+package json
+
+import (
+	"bytes"
+	"fmt"
+
+	"tranche/internal/format/tree"
+	"tranche/internal/job"
+	"tranche/internal/record"
+)
+
+// Parse reads a whole document as one value, which borrows from text and the arena.
+// Numbers keep their digits, and the last value of a repeated key wins.
+func Parse(text []byte, arena *record.Arena, limits job.Limits) (record.Value, error) {
+	text = bytes.TrimPrefix(text, []byte(tree.BOM))
+	p := parser{arena: arena, nesting: limits.OrDefaults().Nesting}
+	value, end := p.value(text, tree.SkipSpace(text, 0), 0)
+	if end >= 0 {
+		end = p.finish(text, end)
+	}
+	if end < 0 {
+		return record.Value{}, tree.Locate(p.err, text, 1)
+	}
+	return value, nil
+}
+
+// parser builds values. Its methods take the offset to start at and return the offset after
+// what they read, or failed, with the cause in err.
+type parser struct {
+	arena   *record.Arena
+	nesting int
+	err     error
+	// doubt is why a well-formed value cannot be trusted as a record, or "".
+	doubt string
+
+	fields []record.Field // of the objects still open
+	items  []record.Value // of the arrays still open
+	buffer []byte         // of the string being unescaped
+	twins  tree.Twins
+}
+
+const failed = -1
+
+func (p *parser) fail(err error) int {
+	p.err, p.fields, p.items = err, p.fields[:0], p.items[:0]
+	return failed
+}
+
+func (p *parser) expected(text []byte, i int, want string) int {
+	return p.fail(tree.Unexpected(text, i, want))
+}
+
+// peek returns the byte at i, or 0 past the end.
+func peek(text []byte, i int) byte {
+	if uint(i) < uint(len(text)) {
+		return text[i]
+	}
+	return 0
+}
+
+// finish checks that only white space is left.
+func (p *parser) finish(text []byte, i int) int {
+	if i = tree.SkipSpace(text, i); i < len(text) {
+		return p.expected(text, i, "nothing after the value")
+	}
+	return i
+}
+
+func (p *parser) value(text []byte, i, depth int) (record.Value, int) {
+	switch c := peek(text, i); {
+	case c == '"':
+		s, end := p.string(text, i)
+		return record.TextBytes(s), end
+	case c-'0' <= 9 || c == '-':
+		return p.number(text, i)
+	case c == 'n':
+		return record.Value{}, p.literal(text, i, "null")
+	case c == 't':
+		return record.BoolValue(true), p.literal(text, i, "true")
+	case c == 'f':
+		return record.BoolValue(false), p.literal(text, i, "false")
+	case c != '{' && c != '[':
+		return record.Value{}, p.expected(text, i, "a value")
+	case depth >= p.nesting:
+		return record.Value{}, p.fail(tree.TooDeep(i, p.nesting))
+	case c == '{':
+		return p.object(text, i, depth+1)
+	default:
+		return p.array(text, i, depth+1)
+	}
+}
+
+func (p *parser) literal(text []byte, i int, word string) int {
+	for n := range len(word) {
+		if peek(text, i+n) != word[n] {
+			return p.expected(text, i+n, word)
+		}
+	}
+	return i + len(word)
+}
+
+// key reads a field's name and colon, up to its value.
+func (p *parser) key(text []byte, i int) (string, int) {
+	if peek(text, i) != '"' {
+		return "", p.expected(text, i, "a name in double quotes")
+	}
+	name, i := p.string(text, i)
+	if i < 0 {
+		return "", failed
+	}
+	if i = tree.SkipSpace(text, i); peek(text, i) != ':' {
+		return "", p.expected(text, i, "':'")
+	}
+	return tree.View(name), tree.SkipSpace(text, i+1)
+}
+
+func (p *parser) object(text []byte, i, depth int) (record.Value, int) {
+	base := len(p.fields)
+	for i = tree.SkipSpace(text, i+1); peek(text, i) != '}'; i = tree.SkipSpace(text, i) {
+		if len(p.fields) > base {
+			if peek(text, i) != ',' {
+				return record.Value{}, p.expected(text, i, "',' or '}'")
+			}
+			i = tree.SkipSpace(text, i+1)
+		}
+		var f record.Field
+		if f.Name, i = p.key(text, i); i < 0 {
+			return record.Value{}, failed
+		}
+		if f.Value, i = p.value(text, i, depth); i < 0 {
+			return record.Value{}, failed
+		}
+		p.fields = append(p.fields, f)
+	}
+	fields := p.distinct(p.fields[base:])
+	p.fields = p.fields[:base]
+	return record.ObjectValue(fields), i + 1
+}
+
+// distinct copies fields to the arena, with the last value of each name.
+func (p *parser) distinct(fields []record.Field) []record.Field {
+	kept := p.arena.Fields(len(fields))[:0]
+	p.twins.Reset(len(fields))
+	for _, f := range fields {
+		at := p.twins.Find(kept, f.Name)
+		if at == len(kept) {
+			kept = append(kept, f)
+			continue
+		}
+		if p.doubt == "" && !bytes.Equal(kept[at].Value.AppendJSON(nil), f.Value.AppendJSON(nil)) {
+			p.doubt = fmt.Sprintf("the key %q occurs twice with different values: keep one of them", f.Name)
+		}
+		kept[at] = f
+	}
+	return kept
+}
+
+func (p *parser) array(text []byte, i, depth int) (record.Value, int) {
+	base := len(p.items)
+	for i = tree.SkipSpace(text, i+1); peek(text, i) != ']'; i = tree.SkipSpace(text, i) {
+		if len(p.items) > base {
+			if peek(text, i) != ',' {
+				return record.Value{}, p.expected(text, i, "',' or ']'")
+			}
+			i = tree.SkipSpace(text, i+1)
+		}
+		var item record.Value
+		if item, i = p.value(text, i, depth); i < 0 {
+			return record.Value{}, failed
+		}
+		p.items = append(p.items, item)
+	}
+	items := p.arena.Values(len(p.items) - base)
+	copy(items, p.items[base:])
+	p.items = p.items[:base]
+	return record.ListValue(items), i + 1
+}

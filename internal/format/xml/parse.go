@@ -1,0 +1,187 @@
+// Package xml reads and writes XML documents. It never loads or expands an entity that a document declares.
+package xml
+
+import (
+	"bytes"
+	"slices"
+
+	"tranche/internal/format/tree"
+	"tranche/internal/job"
+	"tranche/internal/record"
+)
+
+// Parse reads a whole document as an object whose one field is the root element. It borrows from
+// text and the arena. Names are local. An element is its text, or else an object of its "@name"
+// attributes, its children and its record.OwnText. Children that share a name are one list.
+func Parse(text []byte, arena *record.Arena, limits job.Limits) (record.Value, error) {
+	text, err := toUTF8(text)
+	if err != nil {
+		return record.Value{}, err
+	}
+	p := parser{arena: arena, nesting: limits.OrDefaults().Nesting}
+	root := arena.Fields(1)
+	i := p.misc(text, 0)
+	if i >= 0 {
+		root[0], i = p.element(text, i, 0)
+	}
+	if i >= 0 {
+		if i = p.misc(text, i); i >= 0 && i < len(text) {
+			i = p.secondRoot(i)
+		}
+	}
+	if i < 0 {
+		return record.Value{}, tree.Locate(p.err, text, 1)
+	}
+	return record.ObjectValue(root), nil
+}
+
+// parser builds values. Its methods take the offset to start at and return the offset after
+// what they read, or failed, with the cause in err.
+type parser struct {
+	arena    *record.Arena
+	nesting  int
+	prefixes map[string]string // by namespace, those that the job wants in names
+	err      error
+
+	bindings []binding      // in force, the innermost last
+	fields   []record.Field // of the elements still open
+	buffer   []byte         // the own text of the elements still open
+	twins    tree.Twins
+	groups   []int // scratch for grouping children
+}
+
+// binding is a namespace declaration.
+type binding struct {
+	Prefix string `json:"prefix,omitempty"`
+	URI    string `json:"uri"`
+}
+
+const failed = -1
+
+func (p *parser) fail(err error) int {
+	p.err, p.fields, p.buffer = err, p.fields[:0], p.buffer[:0]
+	return failed
+}
+
+func (p *parser) expected(text []byte, i int, want string) int {
+	return p.fail(tree.Unexpected(text, i, want))
+}
+
+func (p *parser) secondRoot(i int) int {
+	return p.fail(tree.Errorf(i, "the document goes on after its root element: wrap all elements in one"))
+}
+
+// peek returns the byte at i, or 0 past the end.
+func peek(text []byte, i int) byte {
+	if uint(i) < uint(len(text)) {
+		return text[i]
+	}
+	return 0
+}
+
+// element reads from a start tag to its end tag.
+func (p *parser) element(text []byte, i, depth int) (record.Field, int) {
+	if depth > p.nesting {
+		return record.Field{}, p.fail(tree.TooDeep(i, p.nesting))
+	}
+	base, bound := len(p.fields), len(p.bindings)
+	var t tag
+	if i = p.startTag(text, i, &t); i < 0 {
+		return record.Field{}, failed
+	}
+	attributes := len(p.fields) - base
+	var own []byte
+	if !t.empty {
+		if own, i = p.content(text, i, t.qualified, depth); i < 0 {
+			return record.Field{}, failed
+		}
+	}
+	p.bindings = p.bindings[:bound]
+
+	value := record.TextBytes(own)
+	switch {
+	case len(p.fields) > base+attributes:
+		if tree.SkipSpace(own, 0) < len(own) {
+			p.fields = append(p.fields, record.Field{Name: record.OwnText, Value: record.TextBytes(bytes.TrimSpace(own))})
+		}
+	case len(own) == 0 && attributes > 0 && !t.null:
+		p.fields = append(p.fields, record.Field{Name: record.OwnText, Value: record.Absent()})
+	default:
+		if t.null && tree.SkipSpace(own, 0) == len(own) {
+			value = record.Value{}
+		}
+		if attributes == 0 {
+			return record.Field{Name: t.name, Value: value}, i
+		}
+		p.fields = append(p.fields, record.Field{Name: record.OwnText, Value: value})
+	}
+	value = record.ObjectValue(p.group(p.fields[base:]))
+	p.fields = p.fields[:base]
+	return record.Field{Name: t.name, Value: value}, i
+}
+
+// content reads up to and over an element's end tag. It adds the children to fields and returns the own text.
+func (p *parser) content(text []byte, i int, name string, depth int) ([]byte, int) {
+	if end := skipPlain(text, i, '<'); peek(text, end) == '<' && peek(text, end+1) == '/' {
+		return text[i:end], p.endTag(text, end, name)
+	}
+	base, hasChildren := len(p.buffer), false
+	for i >= 0 {
+		if hasChildren && len(p.buffer) == base {
+			i = tree.SkipSpace(text, i)
+		}
+		if peek(text, i) != '<' {
+			if i = p.characters(text, i, '<'); i < 0 {
+				break
+			}
+		}
+		switch peek(text, i+1) {
+		case '/':
+			own := append(p.arena.Bytes(len(p.buffer) - base)[:0], p.buffer[base:]...)
+			p.buffer = p.buffer[:base]
+			return own, p.endTag(text, i, name)
+		case '!', '?':
+			i = p.markup(text, i)
+		default:
+			if !hasChildren && tree.SkipSpace(p.buffer, base) == len(p.buffer) {
+				p.buffer = p.buffer[:base] // indentation
+			}
+			var child record.Field
+			if child, i = p.element(text, i, depth+1); i >= 0 {
+				p.fields, hasChildren = append(p.fields, child), true
+			}
+		}
+	}
+	return nil, failed
+}
+
+// group copies fields to the arena, with one list for those that share a name.
+func (p *parser) group(fields []record.Field) []record.Field {
+	kept := p.arena.Fields(len(fields))[:0]
+	p.groups = slices.Grow(p.groups[:0], 2*len(fields))[:2*len(fields)]
+	groupOf, sizes := p.groups[:len(fields)], p.groups[len(fields):]
+	p.twins.Reset(len(fields))
+	for i, f := range fields {
+		at := p.twins.Find(kept, f.Name)
+		if at == len(kept) {
+			kept, sizes[at] = append(kept, f), 0
+		}
+		groupOf[i] = at
+		sizes[at]++
+	}
+	if len(kept) == len(fields) {
+		return kept
+	}
+	for at := range kept {
+		if sizes[at] > 1 {
+			kept[at].Value = record.ListValue(p.arena.Values(sizes[at]))
+		}
+	}
+	for i, f := range slices.Backward(fields) {
+		if at := groupOf[i]; kept[at].Value.Kind() == record.List {
+			sizes[at]--
+			kept[at].Value.Items()[sizes[at]] = f.Value
+		}
+	}
+	return kept
+}
