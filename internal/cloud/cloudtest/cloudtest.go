@@ -3,8 +3,12 @@ package cloudtest
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/rand"
 	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"regexp"
@@ -15,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/sivchari/kumo"
 
 	"tranche/internal/cloud"
@@ -36,7 +41,7 @@ var motoAddress = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
 func Moto(t testing.TB) Server {
 	t.Helper()
 	cmd := exec.Command(testkit.Program(t, "moto_server"), "-H", "127.0.0.1", "-p", "0")
-	cmd.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true", "MOTO_IAM_LOAD_MANAGED_POLICIES=true")
+	cmd.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true")
 	log, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -49,11 +54,33 @@ func Moto(t testing.TB) Server {
 	for lines := bufio.NewScanner(log); lines.Scan(); said.WriteString(lines.Text() + "\n") {
 		if url := motoAddress.FindString(lines.Text()); url != "" {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
-			return Server{url}
+			return Server{url}.Behind(t, oneAtATime())
 		}
 	}
 	t.Fatalf("moto_server did not start:\n%s", said.String())
 	return Server{}
+}
+
+// oneAtATime makes up for a lock that moto lacks: it checks a condition and then writes, and
+// drops an object that another request is still reading.
+func oneAtATime() Middleware {
+	var lock sync.Mutex
+	return func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		reply := httptest.NewRecorder()
+		func() {
+			lock.Lock()
+			defer lock.Unlock()
+			server.ServeHTTP(reply, r)
+		}()
+		maps.Copy(w.Header(), reply.Header())
+		w.WriteHeader(reply.Code)
+		_, _ = reply.Body.WriteTo(w)
+	}
 }
 
 // Config points a client at the server, with dummy credentials.
@@ -94,3 +121,14 @@ func (s Server) Bucket(t testing.TB) string {
 
 // Name returns a new name for a bucket, a queue or a secret.
 func Name() string { return "t-" + strings.ToLower(rand.Text()[:12]) }
+
+// FIFO creates a FIFO queue with a new name, and returns its URL.
+func (s Server) FIFO(t testing.TB) string {
+	t.Helper()
+	in := &sqs.CreateQueueInput{QueueName: aws.String(Name() + ".fifo"), Attributes: map[string]string{"FifoQueue": "true", "VisibilityTimeout": "300"}}
+	out, err := sqs.NewFromConfig(s.Config()).CreateQueue(t.Context(), in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return *out.QueueUrl
+}

@@ -160,7 +160,7 @@ func (d *draft) Commit() error {
 		return d.wait()
 	}
 	var err error
-	if d.fitsOnePut(d.store.limits.written) {
+	if d.fitsOnePut(max(d.store.limits.written, sealedInMemory)) {
 		err = d.put()
 	} else if err = d.Seal(); err == nil {
 		err = d.complete()
