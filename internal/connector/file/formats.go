@@ -1,0 +1,76 @@
+// Package file reads and writes users' files, on disk and on S3, in every format.
+package file
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	"tranche/internal/format"
+	"tranche/internal/format/csv"
+	"tranche/internal/job"
+	"tranche/internal/record"
+)
+
+// standardStream is the path of standard input or output.
+const standardStream = "-"
+
+var formatsByExtension = map[string]string{
+	".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv",
+	".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".xml": "xml",
+	".parquet": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx",
+}
+
+// splitName cuts orders.csv.gz into orders and .csv.gz.
+func splitName(name string) (stem, extension string) {
+	stem = strings.TrimSuffix(name, path.Ext(name))
+	if packingOf(name) != plain {
+		stem = strings.TrimSuffix(stem, path.Ext(stem))
+	}
+	return stem, name[len(stem):]
+}
+
+// formatOf returns the format that the job gives, or else the one that a file's name implies.
+func formatOf(name, given string) (string, error) {
+	if name == standardStream {
+		return cmp.Or(given, "csv"), nil
+	}
+	stem, _ := splitName(name)
+	extension := strings.ToLower(name[len(stem):])
+	if packingOf(name) != plain {
+		extension = strings.TrimSuffix(extension, path.Ext(extension))
+	}
+	if found := cmp.Or(given, formatsByExtension[extension]); found != "" {
+		return found, nil
+	}
+	if extension == ".xls" || extension == ".ods" || extension == ".xlsb" {
+		return "", fmt.Errorf("%s: this kind of workbook is not supported: use .xlsx or .csv", name)
+	}
+	return "", fmt.Errorf("the name %s does not tell its format: add `format:` with csv, tsv, jsonl, json, xml, parquet or xlsx", name)
+}
+
+// newReading picks how the files of a format are read.
+func newReading(name string, options format.Options) (reading, error) {
+	switch name {
+	case "csv":
+		return readText(csv.NewDecoder(options, ','))
+	case "tsv":
+		return readText(csv.NewDecoder(options, '\t'))
+	}
+	return nil, job.Errorf(0, "format %s cannot be read", name)
+}
+
+// newWriting picks how the files of a format are written.
+func newWriting(name string, settings job.FileTarget, schema record.Schema, pack packing) (writing, error) {
+	text := func(newEncoder func() (format.Encoder, error)) (writing, error) {
+		return newTextWriting(newEncoder, settings, pack)
+	}
+	switch name {
+	case "csv":
+		return text(func() (format.Encoder, error) { return csv.NewEncoder(settings.FileFormat, schema, ',') })
+	case "tsv":
+		return text(func() (format.Encoder, error) { return csv.NewEncoder(settings.FileFormat, schema, '\t') })
+	}
+	return nil, fmt.Errorf("format %s cannot be written", name)
+}

@@ -1,0 +1,181 @@
+package file
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"tranche/internal/run"
+)
+
+// prepared is a load whose files are sealed drafts.
+type prepared struct {
+	target  *target
+	load    run.Load
+	series  []*series
+	files   []*output
+	receipt run.Receipt
+}
+
+func (t *target) Prepare(ctx context.Context, load run.Load) (run.Prepared, error) {
+	all, err := t.plan(load.Parts)
+	if err != nil {
+		return nil, err
+	}
+	p := &prepared{target: t, load: load, series: all}
+	for _, s := range all {
+		p.files = append(p.files, s.files...)
+	}
+	for _, file := range p.files {
+		for _, rows := range file.slices {
+			if p.receipt.Rows += rows.rows; rows.skip+rows.rows == rows.part.Rows {
+				p.receipt.Records += rows.part.Records
+			}
+		}
+	}
+	if t.toStdout() {
+		return p, nil
+	}
+	if err := each(len(p.files), func(i int) error { return t.build(ctx, p.files[i], load.State) }); err != nil {
+		p.Discard()
+		return nil, err
+	}
+	return p, nil
+}
+
+// assembly is a file being joined.
+type assembly struct {
+	draft  run.Draft
+	joiner joiner
+	added  []run.Part
+}
+
+func (t *target) assemble(ctx context.Context, name string, state run.Store) (*assembly, error) {
+	a := &assembly{draft: stdout{ctx}}
+	if !t.toStdout() {
+		store, key, err := locate(ctx, t.env, name)
+		if err != nil {
+			return nil, err
+		}
+		if a.draft, err = store.Draft(ctx, key); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	if a.joiner, err = t.writing.joiner(ctx, a.draft, state); err != nil {
+		a.draft.Discard()
+		return nil, err
+	}
+	return a, nil
+}
+
+// build joins and seals a file.
+func (t *target) build(ctx context.Context, file *output, state run.Store) (err error) {
+	a := t.headStart(file)
+	if a == nil {
+		if a, err = t.assemble(ctx, file.name, state); err != nil {
+			return err
+		}
+	}
+	file.draft = a.draft
+	for _, rows := range file.slices[len(a.added):] {
+		if err := a.joiner.add(rows); err != nil {
+			return fmt.Errorf("%s: %w", file.name, err)
+		}
+	}
+	if err := a.joiner.finish(); err != nil {
+		return fmt.Errorf("%s: %w", file.name, err)
+	}
+	return a.draft.Seal()
+}
+
+// Follow starts to join the file of a target that has only one. It gives up at any error,
+// which Prepare then meets again and reports.
+func (t *target) Follow(ctx context.Context, state run.Store, parts []run.Part) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unfollowed || t.toStdout() || t.perChunk() || t.perInput() || t.settings.RecordsPerFile > 0 {
+		return
+	}
+	for _, part := range parts {
+		if err := t.follow(ctx, state, part); err != nil {
+			t.unfollow()
+			return
+		}
+	}
+}
+
+func (t *target) follow(ctx context.Context, state run.Store, part run.Part) error {
+	rows, err := t.whole(part)
+	if err != nil {
+		return err
+	}
+	if t.followed == nil {
+		all, _ := t.series() // One cannot clash.
+		// The draft outlives this call, until Prepare or Close.
+		if t.followed, err = t.assemble(context.WithoutCancel(ctx), all[0].name.fill(0, 1, nil), state); err != nil {
+			return err
+		}
+	}
+	t.followed.added = append(t.followed.added, part)
+	return t.followed.joiner.add(rows)
+}
+
+func (t *target) unfollow() {
+	if t.unfollowed = true; t.followed != nil {
+		t.followed.draft.Discard()
+		t.followed = nil
+	}
+}
+
+// headStart hands over what Follow joined, if the file starts with just that.
+func (t *target) headStart(file *output) *assembly {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	defer t.unfollow()
+	a := t.followed
+	same := func(part run.Part, rows slice) bool {
+		return part.Key == rows.part.Key && part.Offset == rows.part.Offset
+	}
+	if a == nil || len(a.added) > len(file.slices) || !slices.EqualFunc(a.added, file.slices[:len(a.added)], same) {
+		return nil
+	}
+	t.followed = nil
+	return a
+}
+
+// Close drops what Follow joined, if the run never came to publish it.
+func (t *target) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unfollow()
+	return nil
+}
+
+func (p *prepared) Receipt() run.Receipt { return p.receipt }
+
+func (p *prepared) Commit(ctx context.Context) (run.Published, error) {
+	t := p.target
+	if t.toStdout() {
+		return run.Published{}, each(len(p.files), func(i int) error { return t.build(ctx, p.files[i], p.load.State) })
+	}
+	inputs, results := t.inputs(), make([]run.Published, len(p.series))
+	err := each(len(p.series), func(i int) (err error) {
+		results[i], err = t.publish(ctx, p.series[i], p.load.Order, inputs)
+		return err
+	})
+	var all run.Published
+	for _, result := range results {
+		all.Files, all.Notes = append(all.Files, result.Files...), append(all.Notes, result.Notes...)
+	}
+	p.Discard() // Files that a newer run kept out
+	return all, err
+}
+
+func (p *prepared) Discard() {
+	for _, file := range p.files {
+		if file.draft != nil {
+			file.draft.Discard()
+		}
+	}
+}

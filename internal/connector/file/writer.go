@@ -1,0 +1,158 @@
+package file
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"tranche/internal/record"
+	"tranche/internal/run"
+)
+
+// indexedRows bounds a part whose writer remembers where each row lies.
+const indexedRows = 1 << 18
+
+// label is a part's Detail.
+type label struct {
+	Style     string   `json:"style"`
+	Input     string   `json:"input,omitempty"` // if each input has its own files
+	Chunk     int64    `json:"chunk,omitempty"` // if each chunk has
+	Variables []string `json:"variables,omitempty"`
+	Note      int64    `json:"note,omitempty"` // the rowWriter's
+}
+
+// writer puts all parts of a cut into one scratch object.
+type writer struct {
+	target             *target
+	perChunk, perInput bool
+	rows               rowWriter
+	out                spool
+	label              label
+	part               run.Part
+	parts              []run.Part
+	chunks             int // that have had a file of their own
+}
+
+func (t *target) Writer(ctx context.Context, scratch run.Scratch) run.StageWriter {
+	return &writer{
+		target: t, perChunk: t.perChunk(), perInput: t.perInput(),
+		out: spool{ctx: ctx, scratch: scratch}, label: label{Style: t.style},
+	}
+}
+
+func (w *writer) Write(chunk run.Chunk, rows, vars *record.Batch) (receipt run.Receipt, err error) {
+	if rows.Len() == 0 {
+		return receipt, nil
+	}
+	if w.rows == nil {
+		if w.rows, err = w.target.writing.writer(); err != nil {
+			return receipt, err
+		}
+	}
+	if w.perChunk || w.perInput {
+		if err := w.choose(chunk, rows, vars); err != nil {
+			return receipt, err
+		}
+	}
+	receipt, err = w.rows.write(&w.out, rows)
+	w.part.Records += receipt.Records
+	w.part.Rows += receipt.Rows
+	if err == nil && w.part.Rows >= indexedRows && w.target.settings.RecordsPerFile > 0 {
+		err = w.endPart()
+	}
+	return receipt, err
+}
+
+// choose starts a new part if the rows belong to another file than those before them.
+func (w *writer) choose(chunk run.Chunk, rows, vars *record.Batch) error {
+	next := w.label
+	if w.perInput {
+		if rows.Origin == nil {
+			return errors.New("the rows do not say which file they come from")
+		}
+		next.Input = rows.Origin.Name
+	}
+	if w.perChunk && chunk.Number != next.Chunk {
+		next.Chunk, next.Variables = chunk.Number, nil
+		if w.chunks++; w.chunks > w.target.env.Limits.Files {
+			return w.target.tooManyFiles()
+		}
+	}
+	if w.target.name.has(variablePart) {
+		var err error
+		if next.Variables, err = w.variables(next.Variables, rows, vars); err != nil {
+			return err
+		}
+	}
+	if next.Input == w.label.Input && next.Chunk == w.label.Chunk {
+		return nil
+	}
+	err := w.endPart()
+	w.label = next
+	return err
+}
+
+// variables returns the values that name a chunk's file, given those of its earlier rows.
+func (w *writer) variables(earlier []string, rows, vars *record.Batch) ([]string, error) {
+	names := w.target.settings.NameVariables()
+	for i := range rows.Len() {
+		values := make([]string, len(names))
+		for column, name := range names {
+			values[column] = vars.Row(i)[column].Scalar().String()
+			if err := checkNamePart("{vars."+name+"}", values[column]); err != nil {
+				return nil, fmt.Errorf("record %d: %w", rows.Records[i], err)
+			}
+		}
+		if earlier != nil && !slices.Equal(earlier, values) {
+			return nil, fmt.Errorf("record %d: the file name %s changes within a chunk, from %q to %q: set chunking.size to 1, or name the file by a value that a chunk's records share",
+				rows.Records[i], w.target.name, earlier, values)
+		}
+		earlier = values
+	}
+	return earlier, nil
+}
+
+func (w *writer) endPart() (err error) {
+	if w.part.Rows == 0 {
+		return nil
+	}
+	if w.label.Note, err = w.rows.end(&w.out); err != nil {
+		return err
+	}
+	w.part.Key, w.part.Length = w.out.key, w.out.size-w.part.Offset
+	w.part.Detail, err = json.Marshal(w.label)
+	w.parts, w.part = append(w.parts, w.part), run.Part{Offset: w.out.size}
+	return err
+}
+
+func (w *writer) Cut() ([]run.Part, error) {
+	if err := w.endPart(); err != nil {
+		return nil, err
+	}
+	parts := w.parts
+	w.parts, w.part = nil, run.Part{}
+	return parts, w.out.commit()
+}
+
+func (w *writer) Discard() { w.out.discard() }
+
+// recordEnd returns the row after the last of the record that starts at a row.
+func recordEnd(rows *record.Batch, from int) int {
+	to := from + 1
+	for to < rows.Len() && rows.Records[to] == rows.Records[from] {
+		to++
+	}
+	return to
+}
+
+// count adds one record's rows to a receipt.
+func count(receipt *run.Receipt, rows *record.Batch, from, to int, refusal error) {
+	if refusal != nil {
+		receipt.Refused = append(receipt.Refused, run.Refusal{Record: rows.Records[from], Rows: int64(to - from), Reason: refusal.Error()})
+		return
+	}
+	receipt.Records++
+	receipt.Rows += int64(to - from)
+}
