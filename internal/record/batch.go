@@ -80,3 +80,15 @@ func (b *Batch) Truncate(n int) {
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() { b.Truncate(0) }
+
+// Select makes b the mapped rows of from that keep accepts. They last as long as from's.
+func (b *Batch) Select(from *Batch, keep func(row int) bool) {
+	b.Reset()
+	b.Width = from.Width
+	for i := range from.Len() {
+		if keep(i) {
+			copy(b.AddRow(), from.Row(i))
+			b.Records = append(b.Records, from.Records[i])
+		}
+	}
+}

@@ -14,10 +14,10 @@ const (
 
 // Message asks a step to look at a run. It may arrive late, or more than once.
 type Message struct {
-	Step  Step   `json:"step"`
-	Run   string `json:"run"`
-	Epoch int    `json:"epoch"`
-	// Number is the manifest to work on, or the one that ended; 0 in other messages.
+	Step  Step `json:"step"`
+	Run   ID   `json:"run"`
+	Epoch int  `json:"epoch"`
+	// Number is the manifest to work on, or the one that ended; 0 if the news is of the run itself.
 	// With Survey, it is a range of the source. Both count from 1.
 	Number int  `json:"number,omitempty"`
 	Survey bool `json:"survey,omitempty"`

@@ -37,7 +37,7 @@ func (q *Queue) group(m run.Message) string {
 	if m.Step == run.Work {
 		return "lane-" + strconv.Itoa(m.Lane%q.threads)
 	}
-	return m.Run
+	return string(m.Run)
 }
 
 // Send implements run.Queue.
