@@ -20,6 +20,9 @@ func WordAt[T string | []byte](text T, i int) Word {
 // Equal searches for c.
 func (w Word) Equal(c byte) Word { return (w ^ lowBits*Word(c)).Below(1) }
 
+// Each searches for the ASCII byte c, and sets the top bit of exactly those that match.
+func (w Word) Each(c byte) Word { return ^((w&^highBits ^ lowBits*Word(c)) + ^highBits | w) & highBits }
+
 // Below searches for a byte less than c, which is at most 128.
 func (w Word) Below(c byte) Word { return (w - lowBits*Word(c)) &^ w & highBits }
 

@@ -36,13 +36,13 @@ func NewLinesEncoder(f job.FileFormat, schema record.Schema) (format.Encoder, er
 
 type encoder struct {
 	keys          []string // for each column: ,"name":
-	open          bool
+	nester        *tree.Nester
 	before, after string // each row's object
 	head, tail    []byte
 }
 
 func newEncoder(schema record.Schema, before, after string) *encoder {
-	e := &encoder{open: schema.Open, before: before, after: after}
+	e := &encoder{nester: tree.NewNester(schema), before: before, after: after}
 	for _, c := range schema.Columns {
 		e.keys = append(e.keys, string(appendKey(nil, c.Name)))
 	}
@@ -59,19 +59,15 @@ func (e *encoder) Separator() int { return strings.Count(e.before, ",") }
 
 func (e *encoder) Append(dst []byte, row []record.Value) ([]byte, error) {
 	dst = append(dst, e.before...)
+	if !e.nester.Plain(row) {
+		return append(record.ObjectValue(e.nester.Fields(row)).AppendJSON(dst), e.after...), nil
+	}
 	start := len(dst)
 	for i, key := range e.keys {
 		if v := row[i]; v.Kind() == record.Text {
 			dst = record.AppendJSONString(append(dst, key...), v.Text())
 		} else if !v.IsAbsent() {
 			dst = v.AppendJSON(append(dst, key...))
-		}
-	}
-	if e.open {
-		for _, f := range row[len(e.keys)].Fields() {
-			if !f.Value.IsAbsent() {
-				dst = f.Value.AppendJSON(appendKey(dst, f.Name))
-			}
 		}
 	}
 	if len(dst) == start {

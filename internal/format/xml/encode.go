@@ -27,14 +27,13 @@ func NewFragmentEncoder(f job.FileFormat, schema record.Schema) (format.Encoder,
 const defaultPrefix = "default"
 
 type encoder struct {
-	schema     record.Schema
+	nester     *tree.Nester
 	prefixes   []string
 	names      map[string]*name // by field name
 	row        name
 	columns    []*name
 	head, tail []byte
 
-	fields  []record.Field // scratch for a row
 	scratch []byte
 }
 
@@ -47,7 +46,7 @@ type name struct {
 func (n *name) isElement() bool { return n.end != "" }
 
 func newEncoder(f job.FileFormat, schema record.Schema, declaration string) (format.Encoder, error) {
-	e := &encoder{schema: schema, prefixes: []string{"xml"}, names: map[string]*name{}, head: []byte(declaration)}
+	e := &encoder{nester: tree.NewNester(schema), prefixes: []string{"xml"}, names: map[string]*name{}, head: []byte(declaration)}
 	node := tree.ParsePath(f.Node)
 	if len(node) == 0 {
 		node = tree.Path{"rows", "row"}
@@ -143,8 +142,7 @@ func (e *encoder) Tail() []byte   { return e.tail }
 func (e *encoder) Separator() int { return 0 }
 
 func (e *encoder) Append(dst []byte, row []record.Value) ([]byte, error) {
-	e.fields = e.schema.AppendFields(e.fields[:0], row)
-	out, err := e.appendOpen(dst, &e.row, e.fields, e.columns)
+	out, err := e.appendOpen(dst, &e.row, e.nester.Fields(row), e.columns)
 	if err != nil {
 		return dst, err
 	}
