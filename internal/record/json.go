@@ -1,6 +1,10 @@
 package record
 
-import "math"
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+)
 
 // AppendJSON appends v as JSON. What JSON has no type for becomes a string.
 func (v Value) AppendJSON(dst []byte) []byte {
@@ -46,27 +50,68 @@ func appendJSONObject(dst []byte, fields []Field) []byte {
 
 // AppendJSONString appends s in quotes, escaping only what JSON requires.
 func AppendJSONString(dst []byte, s string) []byte {
-	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
-	start := 0
-	for i := range len(s) {
-		c := s[i]
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
+	// Most text needs no escape, so it is copied and checked in whole words, which may overlap.
+	start, n := len(dst), len(s)
+	if cap(dst)-start < n+2 {
+		dst = slices.Grow(dst, n+2)
+	}
+	dst = dst[:start+n+2]
+	dst[start], dst[start+n+1] = '"', '"'
+	to := dst[start+1:]
+	if n < 8 {
+		for i := range n {
+			c := s[i]
+			if to[i] = c; jsonEscapes[c] != 0 {
+				return appendEscaped(dst[:start+1], s)
+			}
 		}
-		dst, start = append(dst, s[start:i]...), i+1
-		switch c {
-		case '"', '\\':
-			dst = append(dst, '\\', c)
-		case '\n':
-			dst = append(dst, '\\', 'n')
-		case '\r':
-			dst = append(dst, '\\', 'r')
-		case '\t':
-			dst = append(dst, '\\', 't')
-		default:
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		return dst
+	}
+	for i := 0; ; i = min(i+8, n-8) {
+		w := WordAt(s, i)
+		if w.Equal('"')|w.Equal('\\')|w.Below(' ') != 0 {
+			return appendEscaped(dst[:start+1+i], s[i:])
+		}
+		if binary.LittleEndian.PutUint64(to[i:], uint64(w)); i == n-8 {
+			return dst
 		}
 	}
-	return append(append(dst, s[start:]...), '"')
+}
+
+// jsonEscapes holds the letter after the backslash, for the bytes that need one.
+var jsonEscapes = func() (letters [256]byte) {
+	for c := range ' ' {
+		letters[c] = 'u'
+	}
+	letters['"'], letters['\\'], letters['\n'], letters['\r'], letters['\t'] = '"', '\\', 'n', 'r', 't'
+	return letters
+}()
+
+// appendEscaped appends the rest of a string, and its closing quote.
+func appendEscaped(dst []byte, s string) []byte {
+	const hex = "0123456789abcdef"
+	for {
+		plain := SkipUnescaped(s, 0)
+		if dst = append(dst, s[:plain]...); plain == len(s) {
+			return append(dst, '"')
+		}
+		c := s[plain]
+		if dst, s = append(dst, '\\', jsonEscapes[c]), s[plain+1:]; jsonEscapes[c] == 'u' {
+			dst = append(dst, '0', '0', hex[c>>4], hex[c&15])
+		}
+	}
+}
+
+// SkipUnescaped returns the offset of the first byte from i on that JSON must escape, or the length of s.
+func SkipUnescaped(s string, i int) int {
+	for ; i+8 <= len(s); i += 8 {
+		w := WordAt(s, i)
+		if stop := w.Equal('"') | w.Equal('\\') | w.Below(' '); stop != 0 {
+			return i + stop.First()
+		}
+	}
+	for i < len(s) && jsonEscapes[s[i]] == 0 {
+		i++
+	}
+	return i
 }

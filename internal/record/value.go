@@ -171,10 +171,19 @@ func (v Value) Field(name string) Value {
 	return Absent()
 }
 
-// Scalar returns the own text of an XML element that has attributes, and any other value as it is.
+// Scalar returns the own text of an XML element that has attributes and no children, and any
+// other value as it is. The text is absent if the element is empty.
 func (v Value) Scalar() Value {
-	if own := v.Field(OwnText); !own.IsAbsent() {
-		return own
+	if v.kind != Object {
+		return v
 	}
-	return v
+	own := v
+	for _, f := range v.Fields() {
+		if f.Name == OwnText {
+			own = f.Value
+		} else if f.Name == "" || f.Name[0] != '@' {
+			return v
+		}
+	}
+	return own
 }

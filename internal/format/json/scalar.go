@@ -28,7 +28,7 @@ func (p *parser) string(text []byte, i int) ([]byte, int) {
 func (p *parser) restOfString(text []byte, start, i int) ([]byte, int) {
 	checked, copied := i, start
 	p.buffer = p.buffer[:0]
-	for i = skipUnescaped(text, i); peek(text, i) == '\\'; i = skipUnescaped(text, i) {
+	for i = record.SkipUnescaped(tree.View(text), i); peek(text, i) == '\\'; i = record.SkipUnescaped(tree.View(text), i) {
 		p.buffer = append(p.buffer, text[copied:i]...)
 		if i = p.escape(text, i); i < 0 {
 			return nil, failed
@@ -46,20 +46,6 @@ func (p *parser) restOfString(text []byte, start, i int) ([]byte, int) {
 	whole := p.arena.Bytes(len(p.buffer) + i - copied)
 	copy(whole[copy(whole, p.buffer):], text[copied:i])
 	return whole, i + 1
-}
-
-// skipUnescaped finds the next quote, backslash or control character.
-func skipUnescaped(text []byte, i int) int {
-	for ; i+8 <= len(text); i += 8 {
-		w := record.WordAt(text, i)
-		if stop := w.Equal('"') | w.Equal('\\') | w.Below(' '); stop != 0 {
-			return i + stop.First()
-		}
-	}
-	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
-		i++
-	}
-	return i
 }
 
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}

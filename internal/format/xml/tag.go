@@ -61,7 +61,7 @@ func (p *parser) attributes(text []byte, i int, t *tag) int {
 			p.bindings = append(p.bindings, binding{"", value})
 		case strings.HasPrefix(qualified, "xmlns:"):
 			p.bindings = append(p.bindings, binding{local, value})
-		case local == "nil" && local != qualified:
+		case local == "nil" && local != qualified && slices.Contains([]string{"true", "1", "false", "0"}, value):
 			t.null = value == "true" || value == "1"
 		default:
 			p.fields = append(p.fields, record.Field{Name: qualified, Value: record.TextValue(value)})
@@ -90,6 +90,9 @@ func (p *parser) attributeValue(text []byte, i int) (string, int) {
 	return value, i + 1
 }
 
+// maxCompared bounds the work on one tag: with more attributes than this, all keep their prefixes.
+const maxCompared = 512
+
 // nameAttributes gives attributes the names of their fields. One keeps its prefix if its local name is taken.
 func (p *parser) nameAttributes(attributes []record.Field, offset int) bool {
 	p.twins.Reset(len(attributes))
@@ -104,7 +107,7 @@ func (p *parser) nameAttributes(attributes []record.Field, offset int) bool {
 		if local != a.Name {
 			prefix = p.wantedPrefix(a.Name)
 			shares := func(other record.Field) bool { return localName(strings.TrimPrefix(other.Name, "@")) == local }
-			if prefix == "" && (len(attributes) > 64 || slices.ContainsFunc(attributes[:i], shares) || slices.ContainsFunc(attributes[i+1:], shares)) {
+			if prefix == "" && (len(attributes) > maxCompared || slices.ContainsFunc(attributes[:i], shares) || slices.ContainsFunc(attributes[i+1:], shares)) {
 				local = a.Name
 			}
 		}
