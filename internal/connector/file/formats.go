@@ -9,6 +9,8 @@ import (
 
 	"tranche/internal/format"
 	"tranche/internal/format/csv"
+	"tranche/internal/format/json"
+	"tranche/internal/format/xml"
 	"tranche/internal/job"
 	"tranche/internal/record"
 )
@@ -57,6 +59,12 @@ func newReading(name string, options format.Options) (reading, error) {
 		return readText(csv.NewDecoder(options, ','))
 	case "tsv":
 		return readText(csv.NewDecoder(options, '\t'))
+	case "jsonl":
+		return readText(json.NewLinesDecoder(options))
+	case "json":
+		return readText(json.NewDecoder(options))
+	case "xml":
+		return readText(xml.NewDecoder(options))
 	}
 	return nil, job.Errorf(0, "format %s cannot be read", name)
 }
@@ -71,6 +79,12 @@ func newWriting(name string, settings job.FileTarget, schema record.Schema, pack
 		return text(func() (format.Encoder, error) { return csv.NewEncoder(settings.FileFormat, schema, ',') })
 	case "tsv":
 		return text(func() (format.Encoder, error) { return csv.NewEncoder(settings.FileFormat, schema, '\t') })
+	case "jsonl":
+		return text(func() (format.Encoder, error) { return json.NewLinesEncoder(settings.FileFormat, schema) })
+	case "json":
+		return text(func() (format.Encoder, error) { return json.NewEncoder(settings.FileFormat, schema) })
+	case "xml":
+		return newXMLWriting(settings, schema, pack)
 	}
 	return nil, fmt.Errorf("format %s cannot be written", name)
 }

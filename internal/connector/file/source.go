@@ -39,11 +39,12 @@ type survey struct {
 
 // input is one file of a source. Its exported fields are the run.Input's Detail.
 type input struct {
-	Object  run.Object    `json:"object"`
-	Format  string        `json:"format"`
-	Packing packing       `json:"packing,omitempty"`
-	Recoded bool          `json:"recoded,omitempty"` // its text is not UTF-8
-	Layout  format.Layout `json:"layout"`
+	Object   run.Object    `json:"object"`
+	Format   string        `json:"format"`
+	Packing  packing       `json:"packing,omitempty"`
+	Recoded  bool          `json:"recoded,omitempty"`  // its text is not UTF-8
+	Declared string        `json:"declared,omitempty"` // the encoding that it names itself, if the job names none
+	Layout   format.Layout `json:"layout"`
 
 	name    string
 	store   run.Store
@@ -81,6 +82,9 @@ func (s *source) Pin(ctx context.Context, _ json.RawMessage) (*run.Pin, error) {
 		return err
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := sameNode(inputs); err != nil {
 		return nil, err
 	}
 	pin := &run.Pin{}

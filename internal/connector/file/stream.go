@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"tranche/internal/format/xml"
 	"tranche/internal/run"
 )
 
@@ -41,8 +42,19 @@ func (in *input) sniff(ctx context.Context) error {
 			return err
 		}
 	}
-	in.Recoded = in.source.charset.encoding != nil || startsUTF16(start)
-	return nil
+	if in.Format == "xml" && in.source.settings.Encoding == "" {
+		in.Declared = xml.DeclaredEncoding(start)
+	}
+	charset, err := in.charset()
+	in.Recoded = charset.encoding != nil || startsUTF16(start)
+	return err
+}
+
+func (in *input) charset() (charset, error) {
+	if in.Declared == "" {
+		return in.source.charset, nil
+	}
+	return charsetOf(in.Declared)
 }
 
 func (in *input) start(ctx context.Context) ([]byte, error) {
@@ -51,7 +63,7 @@ func (in *input) start(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	defer text.Close()
-	return io.ReadAll(io.LimitReader(text, 4))
+	return io.ReadAll(io.LimitReader(text, 256))
 }
 
 // open returns the text from an offset on.
@@ -70,7 +82,8 @@ func (in *input) open(ctx context.Context, offset int64) (*stream, error) {
 		s.Reader, err = in.Packing.unpack(s.stored, expansion(in.source.settings.MaxExpansion))
 	}
 	if in.Recoded {
-		s.Reader = in.source.charset.decode(s.Reader)
+		charset, _ := in.charset() // as sniff found it
+		s.Reader = charset.decode(s.Reader)
 	}
 	for ; skip > 0 && err == nil; skip -= min(skip, 16<<20) {
 		if err = run.Yield(ctx, 0); err == nil {

@@ -95,7 +95,11 @@ func (t *target) configure() (err error) {
 	}
 	style, _ := json.Marshal([]any{format, packingOf(first), t.settings.FileFormat, t.settings.RecordsPerFile > 0, t.perChunk(), len(series), t.settings.NameVariables()})
 	t.style = fmt.Sprintf("%.6x", sha256.Sum256(style))
-	t.writing, err = newWriting(format, t.settings, t.feed.Schema, packingOf(first))
+	settings := t.settings
+	if settings.Head, err = t.filledHead(); err != nil {
+		return err
+	}
+	t.writing, err = newWriting(format, settings, t.feed.Schema, packingOf(first))
 	return err
 }
 
