@@ -41,6 +41,8 @@ type Spelling struct {
 	Decimal   string            `json:"decimal,omitempty"`
 	Thousands string            `json:"thousands,omitempty"`
 	Layouts   map[string]string `json:"layouts,omitempty"` // strftime layout by column
+	// Unsettled says that the sample did not show the decimal mark, so that 1.234 cannot be read.
+	Unsettled bool `json:"unsettled,omitempty"`
 }
 
 // Reader streams records.
