@@ -21,9 +21,9 @@ type survey struct {
 
 // outline is all the nodes that have one path.
 type outline struct {
-	children      map[string]*outline
-	repeats       bool
-	hasAttributes bool
+	children               map[string]*outline
+	repeats, list          bool
+	hasAttributes, hasText bool
 }
 
 func (s *survey) find(path Path) *outline {
@@ -57,10 +57,16 @@ func (s *survey) add(path Path, t Token, hasAttributes bool) {
 		}
 		o = o.children[name]
 	}
-	o.hasAttributes = o.hasAttributes || hasAttributes
+	o.hasAttributes, o.list = o.hasAttributes || hasAttributes, o.list || t.Kind == StartList
 	if highest && !o.repeats {
 		o.repeats = true
 		s.repeating = append(slices.DeleteFunc(s.repeating, func(p Path) bool { return len(p) > len(path) }), path.clone())
+	}
+}
+
+func (s *survey) addText(path Path) {
+	if o := s.find(path); o != nil {
+		o.hasText = true
 	}
 }
 
@@ -85,8 +91,8 @@ func (d *decoder) choose(s *survey) (Path, error) {
 		if d.Elements && len(path) > 0 && isPlural(path[len(path)-1], name) {
 			return append(path, name), nil // <orders> with one <order>, whatever repeats in that
 		}
-		if len(path) > 0 && len(child.children) == 0 && !child.hasAttributes {
-			break
+		if len(path) > 0 && len(child.children) == 0 && !child.hasAttributes && (child.hasText || !d.Elements) {
+			break // a field
 		}
 		path, o = append(path, name), child
 	}
@@ -97,8 +103,8 @@ func (d *decoder) choose(s *survey) (Path, error) {
 		return s.repeating[0], nil
 	case s.emptyList != nil:
 		return s.emptyList, nil
-	case len(path) == 1 && d.Elements && len(o.children) == 0:
-		return nil, nil // <rows/>
+	case len(path) == 0, d.Elements && len(o.children) == 0 && !o.hasText && (len(path) == 1 || !o.hasAttributes):
+		return nil, nil // nothing but wrappers
 	}
 	return path, nil
 }
@@ -129,7 +135,7 @@ func (d *decoder) missing(s *survey, node Path) error {
 	parent := s.find(node[:depth])
 	// XML has no empty list: a day without records leaves only a wrapper, and maybe a header.
 	quiet := d.Elements && depth > 0 && depth == len(node)-1 && len(s.repeating) == 0 && !parent.holds(record.FoldName(node[depth]))
-	if quiet || len(parent.children) == 0 && (d.Elements || depth != 1) {
+	if quiet || len(parent.children) == 0 && (d.Elements || depth == 0 || parent.list) {
 		return nil
 	}
 	candidates := s.repeating

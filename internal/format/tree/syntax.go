@@ -40,6 +40,8 @@ type Token struct {
 	Kind TokenKind
 	// Repeats says that a node is known to be one of several, as an array's item is.
 	Repeats bool
+	// AfterText says that an element's end follows text.
+	AfterText bool
 }
 
 // TokenKind says what a Token is.

@@ -150,6 +150,9 @@ func (w *walker) step(t Token, used int) (end int, isRecord bool, err error) {
 		return t.At, false, nil
 	}
 	if t.Kind == End {
+		if t.AfterText && w.survey != nil {
+			w.survey.addText(w.path)
+		}
 		if !w.Open[len(w.Open)-1].List {
 			w.path = w.path[:len(w.path)-1]
 		}

@@ -90,9 +90,10 @@ func (s *syntax) Next(text []byte, last bool) (t tree.Token, err error) {
 			t.At = s.secondRoot(t.At)
 		}
 	} else if t.At = s.nextTag(text); t.At >= 0 && peek(text, t.At+1) == '/' {
+		afterText := t.At > tree.SkipSpace(text, 0)
 		if t.At = s.endTag(text, t.At, open[len(open)-1].Name); t.At >= 0 {
 			s.place.Open = open[:len(open)-1]
-			return tree.Token{Kind: tree.End, At: t.At}, nil
+			return tree.Token{Kind: tree.End, At: t.At, AfterText: afterText}, nil
 		}
 	}
 	if t.At < 0 {
