@@ -3,7 +3,6 @@ package combine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"tranche/internal/mapping"
@@ -32,7 +31,7 @@ func (c *combiner) publish(ctx context.Context) error {
 		prepared := make([]run.Prepared, len(loads))
 		for i, target := range c.plan.Targets {
 			if prepared[i], err = target.Prepare(ctx, loads[i]); err != nil {
-				return fmt.Errorf("target %s: %w", c.run.Targets[i], err)
+				return run.InTarget(c.run.Targets[i], err)
 			}
 			defer prepared[i].Discard()
 		}
@@ -47,7 +46,7 @@ func (c *combiner) publish(ctx context.Context) error {
 	if err := run.NoteSuccess(ctx, c.env.Store, c.run, c.plan.Pin.Mark); err != nil {
 		return err
 	}
-	c.run, err = c.env.Move(ctx, c.run, run.Succeeded, "")
+	c.run, err = c.env.Move(ctx, c.run, run.Succeeded, nil)
 	return err
 }
 
@@ -120,12 +119,12 @@ func (c *combiner) checkLoaded(ctx context.Context, prepared []run.Prepared) err
 	for _, counts := range loaded.Counts {
 		tally.Targets = append(tally.Targets, mapping.TargetTally{Written: counts.Written, Filtered: counts.Filtered, Rejected: counts.Rejected})
 	}
-	return c.plan.Program.Expect(tally)
+	return run.Because(run.SourceAtFault, c.plan.Program.Expect(tally))
 }
 
 func (c *combiner) fileRefusals(ctx context.Context, tally *run.Tally, byTarget [][]run.Refusal) (tape run.Tape, err error) {
 	kept := c.run.ID.Kept(c.env.Store)
-	rejecter := run.Rejecter{Env: c.env, Plan: c.plan, Run: c.run.ID}
+	rejecter := run.Rejecter{Env: c.env, Plan: c.plan, Run: c.run}
 	for target, refusals := range byTarget {
 		slices.SortFunc(refusals, func(a, b run.Refusal) int { return cmp.Compare(a.Record, b.Record) })
 		for number := 1; len(refusals) > 0; number++ {
@@ -157,7 +156,7 @@ func (c *combiner) commit(ctx context.Context, prepared []run.Prepared) error {
 	if err := c.cell.Save(ctx); err != nil {
 		return err
 	}
-	publishing, err := c.env.Move(ctx, c.run, run.Publishing, "")
+	publishing, err := c.env.Move(ctx, c.run, run.Publishing, nil)
 	if err != nil {
 		return err
 	}
@@ -168,7 +167,7 @@ func (c *combiner) commit(ctx context.Context, prepared []run.Prepared) error {
 				continue
 			}
 			if c.Published[i], err = prepared[i].Commit(ctx); err != nil {
-				return fmt.Errorf("target %s: %w", c.run.Targets[i], err)
+				return run.InTarget(c.run.Targets[i], err)
 			}
 		}
 	}

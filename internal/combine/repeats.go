@@ -2,7 +2,6 @@ package combine
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"tranche/internal/mapping"
@@ -42,7 +41,7 @@ func (c *combiner) resendRepeatedKeys(ctx context.Context, byTarget [][]keyFile)
 				continue
 			}
 			if err := c.resend(ctx, target, file.manifest, repeated); err != nil {
-				return fmt.Errorf("target %s: %w", c.run.Targets[target], err)
+				return run.InTarget(c.run.Targets[target], err)
 			}
 			c.Resent[target] = file.manifest
 			c.Lease.Progress()

@@ -12,7 +12,7 @@ type Named[T any] []Entry[T]
 type Entry[T any] struct {
 	Name  string
 	Value T
-	Line  int
+	Line  int `json:"-"`
 }
 
 // Index returns the position of a key, or -1.

@@ -29,7 +29,7 @@ type Shape struct {
 // Expr is an expression and its place in the job file.
 type Expr struct {
 	Text string
-	Line int
+	Line int `json:"-"`
 	// Quoted says that YAML took quotes off the text, which its writer may have meant to keep.
 	Quoted bool
 }
@@ -105,4 +105,9 @@ func (t *Type) decode(n *node, name string) error {
 		return Errorf(n.line, "%s: only date and timestamp take a layout; a file's decimal and thousands settings say how it spells numbers", name)
 	}
 	return err
+}
+
+// MarshalJSON gives the literal as text, in which false and 0 stay apart from a setting that is not given.
+func (l Literal) MarshalJSON() ([]byte, error) {
+	return record.AppendJSONString(nil, string(l.AppendJSON(nil))), nil
 }

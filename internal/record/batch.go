@@ -17,7 +17,10 @@ type Batch struct {
 	Origin *Origin
 	Lines  []int64  // each record's line or sheet row; empty if the source has none
 	Faults []Fault  // in row order
-	Only   []string // the one target that each record is for, or ""; empty if all are for all
+	// Corrected rejects have two more things each: the one target that lacks the record, or "" if
+	// all do, and its number in the run that rejected it.
+	Only []string
+	Originals []int64
 
 	rows int
 }
@@ -58,6 +61,14 @@ func (b *Batch) Len() int { return b.rows }
 // Row returns row i.
 func (b *Batch) Row(i int) []Value { return b.Values[i*b.Width : (i+1)*b.Width] }
 
+// Number returns the number by which users know the source record in row i.
+func (b *Batch) Number(i int) int64 {
+	if len(b.Originals) > 0 {
+		return b.Originals[i]
+	}
+	return b.Records[i]
+}
+
 // AddRow adds a row and returns it. It holds stale values: the caller sets every one.
 func (b *Batch) AddRow() []Value {
 	end := len(b.Values)
@@ -75,6 +86,7 @@ func (b *Batch) Truncate(n int) {
 	b.Records = b.Records[:min(n, len(b.Records))]
 	b.Lines = b.Lines[:min(n, len(b.Lines))]
 	b.Only = b.Only[:min(n, len(b.Only))]
+	b.Originals = b.Originals[:min(n, len(b.Originals))]
 	for len(b.Faults) > 0 && b.Faults[len(b.Faults)-1].Row >= n {
 		b.Faults = b.Faults[:len(b.Faults)-1]
 	}

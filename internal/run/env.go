@@ -109,10 +109,7 @@ func (e *Env) StillRunning(ctx context.Context, r Record) error {
 // Fail ends a run as failed, unless it has ended or been resumed.
 func (e *Env) Fail(ctx context.Context, r Record, cause error) error {
 	reason := e.Redact(cause.Error())
-	if errors.Is(cause, ErrChanged) {
-		reason += ": start a new run once the source is complete"
-	}
-	_, err := e.Move(ctx, r, Failed, reason)
+	_, err := e.Move(ctx, r, Failed, Because(causeOf(cause), errors.New(reason)))
 	if err == nil || errors.Is(err, errOver) {
 		return e.Queue.Send(ctx, r.Message(Combine, 0))
 	}

@@ -20,7 +20,7 @@ func (e *Env) Start(ctx context.Context, r Record) (Record, error) {
 }
 
 // Move takes a run that is still going in r's epoch to another state.
-func (e *Env) Move(ctx context.Context, r Record, to State, reason string) (Record, error) {
+func (e *Env) Move(ctx context.Context, r Record, to State, reason error) (Record, error) {
 	return Update(ctx, e.Store, r.ID.Key(RecordName), func(now *Record) error {
 		if now.State.Ended() || now.Epoch != r.Epoch {
 			return errOver
@@ -28,7 +28,9 @@ func (e *Env) Move(ctx context.Context, r Record, to State, reason string) (Reco
 		if now.State == Publishing && to == Cancelled {
 			return fmt.Errorf("run %s is publishing and can no longer be cancelled", r.ID)
 		}
-		now.State, now.Error = to, reason
+		if now.State = to; reason != nil {
+			now.Error, now.Cause = reason.Error(), causeOf(reason)
+		}
 		now.Committing = now.Committing || to == Publishing
 		if to.Ended() {
 			now.Ended = time.Now().UTC()
@@ -39,7 +41,7 @@ func (e *Env) Move(ctx context.Context, r Record, to State, reason string) (Reco
 
 // Cancel stops a run. Calls in flight finish first, and the run can be resumed.
 func (e *Env) Cancel(ctx context.Context, r Record, reason string) error {
-	now, err := e.Move(ctx, r, Cancelled, reason)
+	now, err := e.Move(ctx, r, Cancelled, errors.New(reason))
 	if errors.Is(err, errOver) {
 		return fmt.Errorf("run %s is already %s", r.ID, now.State)
 	}
@@ -56,7 +58,7 @@ func (e *Env) Resume(ctx context.Context, r Record) (Record, error) {
 			return fmt.Errorf("run %s has just been resumed or finished by someone else", r.ID)
 		}
 		*now = r
-		now.State, now.Error, now.Ended = Running, "", time.Time{}
+		now.State, now.Error, now.Cause, now.Ended = Running, "", "", time.Time{}
 		now.Epoch++
 		return nil
 	})

@@ -83,7 +83,7 @@ func (r *Records) Read(last int64) (*record.Batch, error) {
 		return nil, Mismatch("the splitter counted %d records in a part of %s, and a worker did not find as many", r.pieces[0].Records, input.Name)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", input.Name, err)
+		return nil, err
 	}
 	batch.Origin, batch.Records = &input.Origin, batch.Records[:0]
 	for range batch.Len() {
@@ -100,7 +100,7 @@ func (r *Records) nextPiece() error {
 		if _, err := r.reader.Read(1); err == nil {
 			return Mismatch("the splitter counted %d records in a part of %s, and a worker found more", r.pieces[0].Records, name)
 		} else if !errors.Is(err, io.EOF) {
-			return fmt.Errorf("read %s: %w", name, err)
+			return err
 		}
 		r.Close()
 		r.pieces = r.pieces[1:]

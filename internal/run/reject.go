@@ -1,6 +1,7 @@
 package run
 
 import (
+"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 	"tranche/internal/record"
 )
 
-// Reject is one line of a run's rejects.
+// Reject is one line of a run's rejects. It keeps its run and position through any retries.
 type Reject struct {
 	Run      ID       `json:"run"`
 	Position Position `json:"position"`
@@ -76,7 +77,7 @@ func (r Reject) AppendTo(dst []byte) []byte {
 type Rejecter struct {
 	Env    *Env
 	Plan   *Plan
-	Run    ID
+	Run    Record
 	fields []record.Field
 	json   []byte
 }
@@ -85,8 +86,8 @@ type Rejecter struct {
 func (r *Rejecter) Of(source *record.Batch, row int, target, reason string) Reject {
 	r.fields = r.Plan.Pin.Schema.AppendFields(r.fields[:0], source.Row(row))
 	r.json = record.ObjectValue(r.fields).AppendJSON(r.json[:0])
-	reject := Reject{Run: r.Run, Target: target, Reason: r.Env.Redact(reason), Record: r.json}
-	reject.Position = Position{Record: source.Records[row], Source: source.Origin.Name}
+	reject := Reject{Run: cmp.Or(r.Run.RetryOf, r.Run.ID), Target: target, Reason: r.Env.Redact(reason), Record: r.json}
+	reject.Position = Position{Record: source.Number(row), Source: source.Origin.Name}
 	if len(source.Lines) > 0 {
 		reject.Position.Line = source.Lines[row]
 	}
@@ -136,7 +137,7 @@ func (t *Tally) CheckRejects(limit job.RejectLimit, final bool) error {
 		read = t.Read
 	}
 	if allowed := RejectsAllowed(limit, read); t.Rejected > allowed {
-		return fmt.Errorf("too many rejects (errors.max_rejects allows %d): %s", allowed, t.FirstReject)
+		return Because(TooManyRejects, fmt.Errorf("too many rejects (errors.max_rejects allows %d): %s", allowed, t.FirstReject))
 	}
 	return nil
 }

@@ -51,6 +51,7 @@ type Report struct {
 	Job   string `json:"job"`
 	State State  `json:"state"`
 	Error string `json:"error,omitempty"`
+	Cause Cause `json:"cause,omitempty"`
 
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
@@ -77,14 +78,23 @@ type Report struct {
 	FirstReject string   `json:"-"`
 }
 
-// TargetReport accounts for every record read. A file's or a staged load's written records are
-// published only when the run succeeds.
+// Pending is the most records that any target is still waiting for.
+func (r Report) Pending() (most int64) {
+	for _, t := range r.Targets {
+		most = max(most, t.Pending)
+	}
+	return most
+}
+
+// TargetReport accounts for every record read.
 type TargetReport struct {
 	Written  int64 `json:"written"`
 	Filtered int64 `json:"filtered"`
 	Rejected int64 `json:"rejected"`
 	InDoubt  int64 `json:"in_doubt"`
 	Pending  int64 `json:"pending"`
+	// Staged says that the written records wait in the run's state, and nothing has been published.
+	Staged bool `json:"staged,omitempty"`
 	// Rows is given where it differs from Written.
 	Rows         int64 `json:"rows,omitempty"`
 	Skipped      int64 `json:"skipped,omitempty"`
@@ -100,7 +110,7 @@ type SourceReport struct {
 
 // Report reads how far a run has come.
 func (e *Env) Report(ctx context.Context, r Record) (Report, error) {
-	report := Report{Run: r.ID, Job: r.Name, State: r.State, Error: r.Error, Started: r.Started, Ended: r.Ended, RetryOf: r.RetryOf,
+	report := Report{Run: r.ID, Job: r.Name, State: r.State, Error: r.Error, Cause: r.Cause, Started: r.Started, Ended: r.Ended, RetryOf: r.RetryOf,
 		ChunkSize: r.ChunkSize % WholeSource, Threads: r.Threads, Targets: map[string]TargetReport{}, TargetOrder: r.Targets}
 	going := e.Going(r)
 	if !going && !r.State.Ended() {
@@ -132,6 +142,7 @@ func (e *Env) Report(ctx context.Context, r Record) (Report, error) {
 	for i, c := range tally.Counts {
 		t := TargetReport{Written: c.Written, Filtered: c.Filtered, Rejected: c.Rejected, InDoubt: c.InDoubt,
 			Pending: report.Read - c.Settled(), Skipped: c.Skipped, RepeatedKeys: c.Repeats}
+		t.Staged = !r.Committing && slices.Contains(r.Staged, r.Targets[i])
 		if c.Rows != c.Written {
 			t.Rows = c.Rows
 		}

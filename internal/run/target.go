@@ -2,9 +2,12 @@ package run
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"time"
 
+	"tranche/internal/job"
 	"tranche/internal/record"
 )
 
@@ -25,7 +28,7 @@ type Target interface {
 
 // Traits is what the steps need to know about a target.
 type Traits struct {
-	// Shared: two runs that write here at once could harm each other, so they take turns.
+	// Shared: others write here too, as in a database or a service. Such targets commit before files do.
 	Shared bool
 	// Repeatable: a new run of the same records leaves no duplicates, as with an upsert.
 	Repeatable bool
@@ -182,4 +185,12 @@ type Prepared interface {
 type Published struct {
 	Files []string `json:"files,omitempty"`
 	Notes []string `json:"notes,omitempty"`
+}
+
+// InTarget says which target an error is about, unless it is a mistake in the job, which says so itself.
+func InTarget(name string, err error) error {
+	if _, mistake := errors.AsType[*job.Error](err); mistake || err == nil {
+		return err
+	}
+	return fmt.Errorf("target %s: %w", name, err)
 }

@@ -4,7 +4,6 @@ package split
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"tranche/internal/run"
@@ -62,11 +61,12 @@ func (s *splitter) prepare(ctx context.Context) (err error) {
 	if s.plan, err = s.env.Loader.Plan(ctx, s.run); err != nil || s.state.Value.Sent > 0 {
 		return err
 	}
-	for _, step := range []func(run.Target, context.Context) error{run.Target.Check, run.Target.SetUp} {
-		for i, target := range s.plan.Targets {
-			if err := step(target, ctx); err != nil {
-				return fmt.Errorf("target %s: %w", s.run.Targets[i], err)
-			}
+	if err := s.env.CheckBeforeWriting(ctx, s.run, s.plan); err != nil {
+		return err
+	}
+	for i, target := range s.plan.Targets {
+		if err := target.SetUp(ctx); err != nil {
+			return run.InTarget(s.run.Targets[i], err)
 		}
 	}
 	return nil

@@ -3,7 +3,6 @@ package work
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -46,7 +45,7 @@ func newAttempt(b *book) *attempt {
 		ctx: b.ctx, env: b.env, run: b.run, plan: b.plan, manifest: b.manifest, book: b,
 		records:  b.plan.Records(b.ctx, b.env.Store, b.manifest),
 		mapper:   b.plan.Program.NewMapper(),
-		rejecter: run.Rejecter{Env: b.env, Plan: b.plan, Run: b.run.ID},
+		rejecter: run.Rejecter{Env: b.env, Plan: b.plan, Run: b.run},
 		entry:    run.LogEntry{Thread: b.run.Thread(b.manifest.Number), Attempt: b.Lease.Attempts},
 		firstNew: b.manifest.Span.First + b.Read,
 		pending:  run.Tally{Counts: make([]run.Counts, len(b.plan.Targets))},
@@ -159,7 +158,7 @@ func (a *attempt) distribute(chunk run.Chunk, source *record.Batch, mapped *mapp
 			err = a.stage(i, chunk, source, output)
 		}
 		if err != nil {
-			return fmt.Errorf("target %s: %w", out.name, err)
+			return run.InTarget(out.name, err)
 		}
 	}
 	return a.rejects.Trim(a.ctx, a.book.kept)
@@ -243,7 +242,7 @@ func (a *attempt) commit() (err error) {
 			cut[i].Keys, err = out.sink.keys.cut()
 		}
 		if err != nil {
-			return fmt.Errorf("target %s: %w", out.name, err)
+			return run.InTarget(out.name, err)
 		}
 	}
 	a.pending.Totals = a.mapper.TakeTotals()

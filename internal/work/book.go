@@ -194,7 +194,7 @@ func (b *book) lookUp(target int, refusals []run.Refusal, inDoubt bool) (tape ru
 	if inDoubt {
 		tally = new(run.Tally)
 	}
-	rejecter := run.Rejecter{Env: b.env, Plan: b.plan, Run: b.run.ID}
+	rejecter := run.Rejecter{Env: b.env, Plan: b.plan, Run: b.run}
 	err = rejecter.LookUp(b.trailing, b.run.Targets[target], refusals, func(reject run.Reject) error {
 		reject.InDoubt = inDoubt
 		tally.File(&tape, reject)

@@ -1,0 +1,62 @@
+package app
+
+import (
+	"context"
+	"path/filepath"
+
+	"tranche/internal/cloud"
+	"tranche/internal/connector"
+	"tranche/internal/connector/file"
+	"tranche/internal/connector/rejects"
+	"tranche/internal/job"
+	"tranche/internal/run"
+	"tranche/internal/store/disk"
+	"tranche/internal/store/s3"
+)
+
+func newSource(env connector.Env, j *job.Job, r run.Record) (run.Source, error) {
+	switch s := j.Source; {
+	case r.RetryOf != "":
+		return rejects.NewSource(env, r), nil
+	case s.File != nil:
+		settings := *s.File
+		if r.Source != "" {
+			settings.Path, settings.Literal = r.Source, r.Triggered
+		}
+		return file.NewSource(env, settings)
+	case s.Database != nil:
+		return newDatabaseSource(env, *s.Database)
+	default:
+		return newServiceSource(env, s)
+	}
+}
+
+func newTarget(env connector.Env, feed connector.Feed, t job.Target) (run.Target, error) {
+	switch {
+	case t.File != nil:
+		return file.NewTarget(env, feed, *t.File)
+	case t.Database != nil:
+		return newDatabaseTarget(env, feed, *t.Database)
+	default:
+		return newServiceTarget(env, feed, t)
+	}
+}
+
+// isLive reports whether a target is written while chunks run.
+func isLive(t job.Target) bool {
+	if t.Database != nil {
+		return commitsChunks(*t.Database)
+	}
+	return t.File == nil
+}
+
+var everyFile = disk.New("")
+
+func locate(ctx context.Context, address string) (run.Store, string, error) {
+	bucket, key, ok := s3.Split(address)
+	if !ok {
+		return everyFile, filepath.ToSlash(address), nil
+	}
+	client, err := cloud.S3For(ctx, bucket)
+	return s3.New(client, bucket, ""), key, err
+}

@@ -1,0 +1,88 @@
+package rejects
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"tranche/internal/connector"
+	"tranche/internal/format/json"
+	"tranche/internal/job"
+	"tranche/internal/record"
+	"tranche/internal/run"
+)
+
+var errUncorrected = errors.New(`the record could not be read: fill in the fields of "record" from "raw"`)
+
+// rowBuilder turns a reject's record back into a source row.
+type rowBuilder struct {
+	env    connector.Env
+	schema record.Schema
+	arena  record.Arena
+}
+
+func (b *rowBuilder) fill(row []record.Value, reject run.Reject) error {
+	object, err := json.Parse(reject.Record, &b.arena, b.env.Limits)
+	if err != nil {
+		return err
+	}
+	if reject.Raw != "" && !slices.ContainsFunc(object.Fields(), func(f record.Field) bool { return !f.Value.IsNull() }) {
+		return errUncorrected
+	}
+	for i := range row {
+		row[i] = record.Absent()
+	}
+	var others []record.Field
+	for _, field := range object.Fields() {
+		i := slices.IndexFunc(b.schema.Columns, func(c record.Column) bool { return c.Name == field.Name })
+		if i < 0 && !b.schema.Open {
+			return fmt.Errorf("the source has no column %q: %s", field.Name, job.Suggest(field.Name, b.schema.Names()))
+		}
+		if i < 0 {
+			others = append(others, field)
+		} else if row[i], err = b.restore(field.Value, b.schema.Columns[i].Kind); err != nil {
+			return fmt.Errorf("%s: %q is no %s", field.Name, field.Value, b.schema.Columns[i].Kind)
+		}
+	}
+	if others != nil {
+		row[len(row)-1] = record.ObjectValue(others)
+	}
+	return nil
+}
+
+// restore undoes what JSON does to a value of a kind that it lacks.
+func (b *rowBuilder) restore(v record.Value, kind record.Kind) (record.Value, error) {
+	if v.IsNull() || kind == v.Kind() || kind == record.Any {
+		return v, nil
+	}
+	switch text := v.String(); kind {
+	case record.Text:
+		return record.TextValue(text), nil
+	case record.Int:
+		n, err := strconv.ParseInt(text, 10, 64)
+		return record.IntValue(n), err
+	case record.Float:
+		f, err := strconv.ParseFloat(text, 64)
+		return record.FloatValue(f), err
+	case record.Bool:
+		truth, err := strconv.ParseBool(text)
+		return record.BoolValue(truth), err
+	case record.Date:
+		t, err := time.Parse(time.DateOnly, text)
+		return record.DateValue(t.Unix() / record.SecondsPerDay), err
+	case record.Timestamp:
+		t, err := time.Parse(time.RFC3339Nano, text)
+		return record.TimeValue(t.In(b.env.Zone)), err
+	case record.Bytes:
+		data, err := base64.StdEncoding.DecodeString(text)
+		return record.BytesValue(data), err
+	case record.Decimal:
+		if d, ok := record.ParseDecimal(text); ok {
+			return d, nil
+		}
+	}
+	return v, errors.ErrUnsupported
+}
