@@ -98,7 +98,9 @@ func (l *Local) serve(ctx, interrupt context.Context, r run.Record) error {
 
 	var group sync.WaitGroup
 	serve := func(ctx, until context.Context, step run.Step, threads int) {
-		group.Go(func() { l.queue.Serve(run.WithPause(ctx, working), until, step, threads, patient(l.Handler(step), stop)) })
+		group.Go(func() {
+			l.queue.Serve(run.WithPause(ctx, working), until, step, threads, patient(l.Handler(step), stop))
+		})
 	}
 	serve(working, working, run.Split, 1) // It only reads, so it can be cut off.
 	serve(ctx, working, run.Work, r.Threads)

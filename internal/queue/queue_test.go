@@ -143,7 +143,7 @@ func keepsToThreads(t *testing.T, start starter) {
 	})
 	var messages []run.Message
 	for n := range 24 { // with lanes as if the job had once had more threads
-		messages = append(messages, run.Message{Step: run.Work, Run: []string{"a", "b"}[n%2], Number: 1 + n/2, Lane: n / 2})
+		messages = append(messages, run.Message{Step: run.Work, Run: []run.ID{"a", "b"}[n%2], Number: 1 + n/2, Lane: n / 2})
 	}
 	if err := queue.Send(t.Context(), messages...); err != nil {
 		t.Fatal(err)

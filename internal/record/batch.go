@@ -15,11 +15,11 @@ type Batch struct {
 	// The rest describes source records only.
 
 	Origin *Origin
-	Lines  []int64  // each record's line or sheet row; empty if the source has none
-	Faults []Fault  // in row order
+	Lines  []int64 // each record's line or sheet row; empty if the source has none
+	Faults []Fault // in row order
 	// Corrected rejects have two more things each: the one target that lacks the record, or "" if
 	// all do, and its number in the run that rejected it.
-	Only []string
+	Only      []string
 	Originals []int64
 
 	rows int

@@ -77,7 +77,7 @@ type Record struct {
 	ID    ID     `json:"id"`
 	State State  `json:"state"`
 	Error string `json:"error,omitempty"`
-	Cause Cause `json:"cause,omitempty"`
+	Cause Cause  `json:"cause,omitempty"`
 	// Epoch counts from 1 and rises with each resume. Messages of another epoch are dropped.
 	Epoch   int       `json:"epoch"`
 	Started time.Time `json:"started"`
@@ -98,9 +98,9 @@ type Record struct {
 	// TakesTurns says that the job's runs go one at a time.
 	TakesTurns bool `json:"takes_turns,omitempty"`
 
-	Source    string            `json:"source,omitempty"` // in place of the job's file
-	Triggered bool `json:"triggered,omitempty"` // Source is an object's exact name, from an event
-	Fresh bool `json:"fresh,omitempty"` // it may deliver again what unfinished runs have
+	Source    string            `json:"source,omitempty"`    // in place of the job's file
+	Triggered bool              `json:"triggered,omitempty"` // Source is an object's exact name, from an event
+	Fresh     bool              `json:"fresh,omitempty"`     // it may deliver again what unfinished runs have
 	Set       map[string]string `json:"set,omitempty"`
 	ChunkSize int64             `json:"chunk_size"`
 	Threads   int               `json:"threads"`

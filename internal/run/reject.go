@@ -1,7 +1,7 @@
 package run
 
 import (
-"cmp"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"

@@ -51,7 +51,7 @@ type Report struct {
 	Job   string `json:"job"`
 	State State  `json:"state"`
 	Error string `json:"error,omitempty"`
-	Cause Cause `json:"cause,omitempty"`
+	Cause Cause  `json:"cause,omitempty"`
 
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`

@@ -1,0 +1,36 @@
+package testkit
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// build leaves the command in Go's build cache, so that it is linked once for all test packages.
+var build = sync.OnceValues(func() (string, error) {
+	var messages bytes.Buffer
+	find := exec.Command("go", "tool", "-n", "tranche/cmd/tranche")
+	find.Dir, find.Stderr = startDir, &messages
+	path, err := find.Output()
+	if err != nil {
+		return "", errors.Join(err, errors.New(messages.String()))
+	}
+	return filepath.Clean(strings.TrimSpace(string(path))), nil
+})
+
+var startDir, _ = os.Getwd()
+
+// Tranche returns the path of the real command, built from this checkout.
+func Tranche(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatalf("build the command: %v", err)
+	}
+	return path
+}
