@@ -5,25 +5,10 @@ import (
 	"tranche/internal/record"
 )
 
-// key is a column's name as JSON most often spells it, in quotes and with its colon.
-type key struct {
-	text        string
-	words, mask [2]record.Word // of the first 16 bytes
-}
-
-func newKey(name string) key {
-	k := key{text: string(appendKey(nil, name)[1:])}
-	for i := range min(len(k.text), 16) {
-		k.words[i/8] |= record.Word(k.text[i]) << (i % 8 * 8)
-		k.mask[i/8] |= 0xFF << (i % 8 * 8)
-	}
-	return k
-}
-
 // rowParser reads records into rows.
 type rowParser struct {
 	parser
-	keys []key
+	keys []tree.Literal // by column: "name":
 }
 
 // row reads any value into a row, and leaves in doubt the reason to reject it, if any.
@@ -48,7 +33,7 @@ func (p *rowParser) usualRow(text []byte, i int, columns *tree.Columns, row []re
 	if len(p.keys) != len(columns.Names) { // Columns only ever grow.
 		p.keys = p.keys[:0]
 		for _, name := range columns.Names {
-			p.keys = append(p.keys, newKey(name))
+			p.keys = append(p.keys, tree.NewLiteral(string(appendKey(nil, name)[1:])))
 		}
 	}
 	if peek(text, i) != '{' || len(p.keys) == 0 {
@@ -59,10 +44,8 @@ func (p *rowParser) usualRow(text []byte, i int, columns *tree.Columns, row []re
 	for column := -1; ; {
 		i = tree.SkipSpace(text, i+1)
 		guess := next[column+1]
-		if k := &keys[guess]; i+16 <= len(text) &&
-			(record.WordAt(text, i)^k.words[0])&k.mask[0]|(record.WordAt(text, i+8)^k.words[1])&k.mask[1] == 0 &&
-			(len(k.text) <= 16 || i+len(k.text) <= len(text) && tree.View(text[i:i+len(k.text)]) == k.text) {
-			column, i = guess, tree.SkipSpace(text, i+len(k.text))
+		if keys[guess].At(text, i) {
+			column, i = guess, tree.SkipSpace(text, i+len(keys[guess].Text))
 		} else {
 			var name string
 			if name, i = p.key(text, i); i < 0 {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"strings"
 	"testing"
@@ -22,19 +21,19 @@ var formats = []struct {
 	encoder func(job.FileFormat, record.Schema) (format.Encoder, error)
 }{{"jsonl", asLines, json.NewLinesEncoder}, {"json", asJSON, json.NewEncoder}, {"xml", asXML, xml.NewEncoder}}
 
-// shapes are records of different kinds, with # for a number that varies.
+// shapes are records of different kinds, with $ for a number that varies.
 var shapes = [][2]string{
-	{"orders", `{"order_id":#,"customer_id":#1,"first_name":"Björn","last_name":"Okafor","email":"Customer.#@Example.com","country":"de","zip":"00420",` +
-		`"sku":"SKU-#","quantity":3,"unit_price":#.25,"status":"paid","ordered_at":"2026-03-08 10:11:12","note":null}`},
-	{"nested", `{"@id":"#","to":{"name":"Ana","city":"Lima"},"line":[{"sku":"a#","price":{"@cur":"EUR","_text":"1.5"}},{"sku":"b","price":"2"}]}`},
-	{"prose", `{"id":#,"text":"` + strings.Repeat(`A few plain words, and then \"some\" more of them & a break.\n`, 20) + `"}`},
-	{"japanese", `{"id":#,"名前":"山田太郎","text":"` + strings.Repeat("配達は午前中にお願いします。", 10) + `"}`},
+	{"orders", `{"order_id":$,"customer_id":$1,"first_name":"Björn","last_name":"Okafor","email":"Customer.$@Example.com","country":"de","zip":"00420",` +
+		`"sku":"SKU-$","quantity":3,"unit_price":$.25,"status":"paid","ordered_at":"2026-03-08 10:11:12","note":null}`},
+	{"nested", `{"@id":"$","to":{"name":"Ana","city":"Lima"},"line":[{"sku":"a$","price":{"@cur":"EUR","#text":"1.5"}},{"sku":"b","price":"2"}]}`},
+	{"prose", `{"id":$,"text":"` + strings.Repeat(`A few plain words, and then \"some\" more of them & a break.\n`, 20) + `"}`},
+	{"japanese", `{"id":$,"名前":"山田太郎","text":"` + strings.Repeat("配達は午前中にお願いします。", 10) + `"}`},
 }
 
 func document(tb testing.TB, shape string, format int, records int) probed {
 	var lines strings.Builder
 	for i := range records {
-		lines.WriteString(strings.NewReplacer("#", fmt.Sprint(1+i*i%99991), "_text", record.OwnText).Replace(shape) + "\n")
+		lines.WriteString(strings.ReplaceAll(shape, "$", fmt.Sprint(1+i*i%99991)) + "\n")
 	}
 	text, err := source{as: asLines, text: lines.String()}.encode(formats[format].encoder, job.FileFormat{})
 	p, probeErr := source{as: formats[format].as, text: text}.probe()
@@ -77,19 +76,16 @@ func TestNoRecordAllocates(t *testing.T) {
 func BenchmarkFormats(b *testing.B) {
 	for i, f := range formats {
 		for _, shape := range shapes {
-			p := document(b, shape[1], i, 20_000)
-			encoder, _ := f.encoder(job.FileFormat{}, p.Schema)
-			run := func(step string, do func()) {
-				b.Run(f.name+"/"+shape[0]+"/"+step, func(b *testing.B) {
+			for step, name := range []string{"scan", "read", "copy"} {
+				b.Run(f.name+"/"+shape[0]+"/"+name, func(b *testing.B) {
+					p := document(b, shape[1], i, 5000)
+					encoder, _ := f.encoder(job.FileFormat{}, p.Schema)
+					do := []func(){p.scanAll, func() { p.copyAll(nil) }, func() { p.copyAll(encoder) }}[step]
 					for b.SetBytes(int64(len(p.text))); b.Loop(); {
 						do()
 					}
 				})
 			}
-			run("probe", func() { _, _ = p.Probe(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(p.text)), nil }) })
-			run("scan", p.scanAll)
-			run("read", func() { p.copyAll(nil) })
-			run("copy", func() { p.copyAll(encoder) })
 		}
 	}
 }

@@ -60,15 +60,32 @@ func (c *Columns) Fill(row []record.Value, fields []record.Field) {
 	c.rest = c.rest[:0]
 	c.lists.wrap(fields, c.arena)
 	after := -1
-	for _, f := range fields {
+	for i := range fields {
+		f := &fields[i]
 		if column := c.Find(f.Name, after); column >= 0 {
 			row[column], after = f.Value, column
 		} else if !f.Value.IsAbsent() {
-			c.rest, c.unlisted = append(c.rest, f), fields
+			c.rest, c.unlisted = append(c.rest, *f), fields
 		}
 	}
 	c.keepRest(row)
 }
+
+// Add puts more fields in a row. It gives up, and reports false, at one whose column is taken or missing.
+func (c *Columns) Add(row []record.Value, fields []record.Field) bool {
+	c.lists.wrap(fields, c.arena)
+	for i := range fields {
+		column, ok := c.index[fields[i].Name]
+		if !ok || !row[column].IsAbsent() {
+			return false
+		}
+		row[column] = fields[i].Value
+	}
+	return true
+}
+
+// IsList reports whether an element is a list even where it occurs once.
+func (c *Columns) IsList(name string) bool { return c.lists.has(name) }
 
 func (c *Columns) keepRest(row []record.Value) {
 	if len(c.rest) > 0 {

@@ -9,7 +9,8 @@ import (
 // Nester turns rows back into the fields of records, undoing Finish, for one goroutine.
 type Nester struct {
 	schema record.Schema
-	spread bool // some column may be an attribute
+	spread bool           // some column may be an attribute
+	plain  []record.Field // the columns
 	fields []record.Field
 	arena  record.Arena
 }
@@ -18,6 +19,7 @@ type Nester struct {
 func NewNester(schema record.Schema) *Nester {
 	n := &Nester{schema: schema}
 	for _, c := range schema.Columns {
+		n.plain = append(n.plain, record.Field{Name: c.Name})
 		n.spread = n.spread || strings.Contains(c.Name, attributeMark)
 	}
 	return n
@@ -30,10 +32,13 @@ func (n *Nester) Plain(row []record.Value) bool {
 
 // Fields returns a row's fields, the columns first, until the next call.
 func (n *Nester) Fields(row []record.Value) []record.Field {
-	n.fields = n.schema.AppendFields(n.fields[:0], row)
 	if n.Plain(row) {
-		return n.fields
+		for i := range n.plain {
+			n.plain[i].Value = row[i]
+		}
+		return n.plain
 	}
+	n.fields = n.schema.AppendFields(n.fields[:0], row)
 	n.arena.Reset()
 	for i, f := range n.fields {
 		mark := strings.Index(f.Name, attributeMark)

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"tranche/internal/record"
@@ -21,6 +22,29 @@ func SkipSpace(text []byte, i int) int {
 		i++
 	}
 	return i
+}
+
+// Literal is text that is expected, in a form that is quick to compare.
+type Literal struct {
+	Text        string
+	words, mask [2]record.Word // of the first 16 bytes
+}
+
+// NewLiteral prepares text.
+func NewLiteral(text string) Literal {
+	l := Literal{Text: text}
+	for i := range min(len(text), 16) {
+		l.words[i/8] |= record.Word(text[i]) << (i % 8 * 8)
+		l.mask[i/8] |= 0xFF << (i % 8 * 8)
+	}
+	return l
+}
+
+// At reports whether the literal stands at offset i. Near the end of text, it may miss one that does.
+func (l *Literal) At(text []byte, i int) bool {
+	return i+16 <= len(text) &&
+		(record.WordAt(text, i)^l.words[0])&l.mask[0]|(record.WordAt(text, i+8)^l.words[1])&l.mask[1] == 0 &&
+		(len(l.Text) <= 16 || strings.HasPrefix(View(text[i:]), l.Text))
 }
 
 // Twins finds the fields of an object that share a name, in linear time and without allocating.

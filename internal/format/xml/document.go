@@ -49,6 +49,7 @@ func localField(name string) string {
 type syntax struct {
 	parser
 	place place
+	tags  []tags // by column
 
 	text      []byte
 	at        int    // of the current start tag
@@ -148,22 +149,9 @@ func (s *syntax) Enter() (end int, open bool, attributes []record.Field, err err
 }
 
 func (s *syntax) Value() (record.Value, int, error) {
-	element, end := s.element(s.text, s.at, 0)
+	_, value, end := s.element(s.text, s.at, 0)
 	end, err := s.passed(end)
-	return element.Value, end, err
-}
-
-func (s *syntax) Record(columns *tree.Columns, row []record.Value) (int, string, error) {
-	value, end, err := s.Value()
-	switch {
-	case value.Kind() == record.Object:
-		columns.Fill(row, value.Fields())
-	case tree.SkipSpace(value.Bytes(), 0) == len(value.Bytes()):
-		tree.Clear(row)
-	default:
-		columns.Fill(row, append(s.arena.Fields(1)[:0], record.Field{Name: record.OwnText, Value: value}))
-	}
-	return end, "", err
+	return value, end, err
 }
 
 // Skip looks only at the tags that have the element's own name, and at what may hide such tags.

@@ -31,7 +31,6 @@ type encoder struct {
 	prefixes   []string
 	names      map[string]*name // by field name
 	row        name
-	columns    []*name
 	head, tail []byte
 
 	scratch []byte
@@ -40,7 +39,8 @@ type encoder struct {
 // name is a field's name as XML spells it.
 type name struct {
 	field      string
-	start, end string // <name and </name>, or for an attribute ` name="`
+	start, end string  // <name and </name>, or for an attribute ` name="`
+	children   []*name // as they last were, which is how they will most often be
 }
 
 func (n *name) isElement() bool { return n.end != "" }
@@ -60,9 +60,6 @@ func newEncoder(f job.FileFormat, schema record.Schema, declaration string) (for
 			return nil, err
 		}
 	}
-	for _, c := range schema.Columns {
-		e.columns = append(e.columns, e.name(c.Name))
-	}
 	levels, err := tree.HeadFields(f.Head, node[1:])
 	if err != nil {
 		return nil, err
@@ -78,7 +75,7 @@ func newEncoder(f job.FileFormat, schema record.Schema, declaration string) (for
 		if e.row = element; i == len(levels) {
 			break
 		}
-		if e.head, err = e.appendOpen(e.head, &element, levels[i], nil); err != nil {
+		if e.head, err = e.appendOpen(e.head, &element, levels[i]); err != nil {
 			return nil, job.Errorf(f.Head[0].Line, "head: %v", err)
 		}
 		e.head, e.tail = append(e.head, '\n'), append([]byte(element.end+"\n"), e.tail...)
@@ -120,6 +117,9 @@ func (e *encoder) name(field string) *name {
 		return n
 	}
 	if len(e.names) > 10_000 { // names that are data, such as ids, must not fill the memory
+		for _, old := range e.names {
+			clear(old.children)
+		}
 		clear(e.names)
 	}
 	n := &name{field: strings.Clone(field)}
@@ -137,38 +137,44 @@ func (e *encoder) name(field string) *name {
 	return n
 }
 
+// child is name, for field i of an element.
+func (e *encoder) child(element *name, i int, field string) *name {
+	for len(element.children) <= i {
+		element.children = append(element.children, nil)
+	}
+	if n := element.children[i]; n == nil || n.field != field {
+		element.children[i] = e.name(field)
+	}
+	return element.children[i]
+}
+
 func (e *encoder) Head() []byte   { return e.head }
 func (e *encoder) Tail() []byte   { return e.tail }
 func (e *encoder) Separator() int { return 0 }
 
 func (e *encoder) Append(dst []byte, row []record.Value) ([]byte, error) {
-	out, err := e.appendOpen(dst, &e.row, e.nester.Fields(row), e.columns)
+	out, err := e.appendOpen(dst, &e.row, e.nester.Fields(row))
 	if err != nil {
 		return dst, err
 	}
 	return append(append(out, e.row.end...), '\n'), nil
 }
 
-// appendOpen appends all of an element but its end tag. Known holds the names of the first fields.
-func (e *encoder) appendOpen(dst []byte, element *name, fields []record.Field, known []*name) (_ []byte, err error) {
+// appendOpen appends all of an element but its end tag.
+func (e *encoder) appendOpen(dst []byte, element *name, fields []record.Field) (_ []byte, err error) {
 	dst = append(dst, element.start...)
-	for _, f := range fields {
-		if strings.HasPrefix(f.Name, "@") && !f.Value.IsNull() {
-			if dst, err = e.appendText(append(dst, e.name(f.Name).start...), f.Name, f.Value.Scalar(), true); err != nil {
+	for i := range fields {
+		if f := &fields[i]; strings.HasPrefix(f.Name, "@") && !f.Value.IsNull() {
+			if dst, err = e.appendText(append(dst, e.child(element, i, f.Name).start...), f.Name, f.Value.Scalar(), true); err != nil {
 				return nil, err
 			}
 			dst = append(dst, '"')
 		}
 	}
 	dst = append(dst, '>')
-	for i, f := range fields {
-		var n *name
-		if i < len(known) {
-			n = known[i]
-		} else {
-			n = e.name(f.Name)
-		}
-		switch {
+	for i := range fields {
+		f := &fields[i]
+		switch n := e.child(element, i, f.Name); {
 		case f.Value.IsNull():
 		case n.isElement():
 			dst, err = e.appendElement(dst, n, f.Value)
@@ -188,7 +194,7 @@ func (e *encoder) appendElement(dst []byte, n *name, v record.Value) (_ []byte, 
 	case record.Null: // only in a list, where it keeps its place
 		return append(append(dst, n.start...), ` xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:nil="true"/>`...), nil
 	case record.Object:
-		dst, err = e.appendOpen(dst, n, v.Fields(), nil)
+		dst, err = e.appendOpen(dst, n, v.Fields())
 	case record.List:
 		for _, item := range v.Items() {
 			if item.Kind() == record.List {

@@ -22,7 +22,7 @@ func Parse(text []byte, arena *record.Arena, limits job.Limits) (record.Value, e
 	root := arena.Fields(1)
 	i := p.misc(text, 0)
 	if i >= 0 {
-		root[0], i = p.element(text, i, 0)
+		root[0].Name, root[0].Value, i = p.element(text, i, 0)
 	}
 	if i >= 0 {
 		if i = p.misc(text, i); i >= 0 && i < len(text) {
@@ -80,20 +80,20 @@ func peek(text []byte, i int) byte {
 }
 
 // element reads from a start tag to its end tag.
-func (p *parser) element(text []byte, i, depth int) (record.Field, int) {
+func (p *parser) element(text []byte, i, depth int) (string, record.Value, int) {
 	if depth > p.nesting {
-		return record.Field{}, p.fail(tree.TooDeep(i, p.nesting))
+		return "", record.Value{}, p.fail(tree.TooDeep(i, p.nesting))
 	}
 	base, bound := len(p.fields), len(p.bindings)
 	var t tag
 	if i = p.startTag(text, i, &t); i < 0 {
-		return record.Field{}, failed
+		return "", record.Value{}, failed
 	}
 	attributes := len(p.fields) - base
 	var own []byte
 	if !t.empty {
 		if own, i = p.content(text, i, t.qualified, depth); i < 0 {
-			return record.Field{}, failed
+			return "", record.Value{}, failed
 		}
 	}
 	p.bindings = p.bindings[:bound]
@@ -102,22 +102,22 @@ func (p *parser) element(text []byte, i, depth int) (record.Field, int) {
 	switch {
 	case len(p.fields) > base+attributes:
 		if tree.SkipSpace(own, 0) < len(own) {
-			p.fields = append(p.fields, record.Field{Name: record.OwnText, Value: record.TextBytes(bytes.TrimSpace(own))})
+			p.fields = push(p.fields, record.OwnText, record.TextBytes(bytes.TrimSpace(own)))
 		}
 	case len(own) == 0 && attributes > 0 && !t.null:
-		p.fields = append(p.fields, record.Field{Name: record.OwnText, Value: record.Absent()})
+		p.fields = push(p.fields, record.OwnText, record.Absent())
 	default:
 		if t.null && tree.SkipSpace(own, 0) == len(own) {
 			value = record.Value{}
 		}
 		if attributes == 0 {
-			return record.Field{Name: t.name, Value: value}, i
+			return t.name, value, i
 		}
-		p.fields = append(p.fields, record.Field{Name: record.OwnText, Value: value})
+		p.fields = push(p.fields, record.OwnText, value)
 	}
 	value = record.ObjectValue(p.group(p.fields[base:]))
 	p.fields = p.fields[:base]
-	return record.Field{Name: t.name, Value: value}, i
+	return t.name, value, i
 }
 
 // content reads up to and over an element's end tag. It adds the children to fields and returns the own text.
@@ -146,13 +146,22 @@ func (p *parser) content(text []byte, i int, name string, depth int) ([]byte, in
 			if !hasChildren && tree.SkipSpace(p.buffer, base) == len(p.buffer) {
 				p.buffer = p.buffer[:base] // indentation
 			}
-			var child record.Field
-			if child, i = p.element(text, i, depth+1); i >= 0 {
-				p.fields, hasChildren = append(p.fields, child), true
+			child, value, end := p.element(text, i, depth+1)
+			if i, hasChildren = end, true; i >= 0 {
+				p.fields = push(p.fields, child, value)
 			}
 		}
 	}
 	return nil, failed
+}
+
+// push appends a field. It stores the name and the value one by one: a processor stalls on
+// copying a whole Field that was only just built.
+func push(fields []record.Field, name string, value record.Value) []record.Field {
+	fields = append(fields, record.Field{})
+	f := &fields[len(fields)-1]
+	f.Name, f.Value = name, value
+	return fields
 }
 
 // group copies fields to the arena, with one list for those that share a name.
@@ -161,10 +170,10 @@ func (p *parser) group(fields []record.Field) []record.Field {
 	p.groups = slices.Grow(p.groups[:0], 2*len(fields))[:2*len(fields)]
 	groupOf, sizes := p.groups[:len(fields)], p.groups[len(fields):]
 	p.twins.Reset(len(fields))
-	for i, f := range fields {
-		at := p.twins.Find(kept, f.Name)
+	for i := range fields {
+		at := p.twins.Find(kept, fields[i].Name)
 		if at == len(kept) {
-			kept, sizes[at] = append(kept, f), 0
+			kept, sizes[at] = push(kept, fields[i].Name, fields[i].Value), 0
 		}
 		groupOf[i] = at
 		sizes[at]++
@@ -177,10 +186,10 @@ func (p *parser) group(fields []record.Field) []record.Field {
 			kept[at].Value = record.ListValue(p.arena.Values(sizes[at]))
 		}
 	}
-	for i, f := range slices.Backward(fields) {
+	for i := len(fields) - 1; i >= 0; i-- {
 		if at := groupOf[i]; kept[at].Value.Kind() == record.List {
 			sizes[at]--
-			kept[at].Value.Items()[sizes[at]] = f.Value
+			kept[at].Value.Items()[sizes[at]] = fields[i].Value
 		}
 	}
 	return kept

@@ -64,7 +64,7 @@ func (p *parser) attributes(text []byte, i int, t *tag) int {
 		case local == "nil" && local != qualified && slices.Contains([]string{"true", "1", "false", "0"}, value):
 			t.null = value == "true" || value == "1"
 		default:
-			p.fields = append(p.fields, record.Field{Name: qualified, Value: record.TextValue(value)})
+			p.fields = push(p.fields, qualified, record.TextValue(value))
 		}
 	}
 }
