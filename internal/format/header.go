@@ -30,16 +30,19 @@ func FindHeader(rows [][]string, expected []string) (int, error) {
 	if i := slices.IndexFunc(top, func(row []string) bool { return holdsAll(row, expected) }); i >= 0 {
 		return i, nil
 	}
-	width := usualWidth(rows)
+	width, fullest := usualWidth(rows), 0
+	for _, row := range rows {
+		fullest = max(fullest, min(width, filled(row)))
+	}
 	header := slices.IndexFunc(top, func(row []string) bool {
-		return len(row) >= width && (filled(row) > max(1, width/2) || filled(row) > 0 && row[0] == "")
+		return len(row) >= width && (filled(row) > max(1, fullest/2) || filled(row) > 0 && row[0] == "")
 	})
 	if header <= first || slices.ContainsFunc(rows[header], isNumber) && filled(rows[header-1]) > 0 {
 		return first, nil
 	}
 	titles := rows[first:header]
 	setApart := slices.ContainsFunc(titles, func(row []string) bool { return filled(row) == 0 })
-	padded := len(rows[first]) >= width && filled(rows[first]) == 1
+	padded := len(rows[first]) >= fullest && filled(rows[first]) == 1
 	switch {
 	case setApart && filled(rows[first]) == 1 || padded:
 		return header, nil

@@ -73,6 +73,11 @@ func (d *decoder) bestReading(text []byte, last bool) (reading, error) {
 	}
 	slices.SortStableFunc(readings, func(a, b reading) int { return slices.Compare(d.fit(b), d.fit(a)) })
 	best := readings[0]
+	for _, other := range readings {
+		if best.Fields == 1 && d.fit(best)[0] == 0 { // What looks like one column may be a title above a table.
+			best.doubt = cmp.Or(best.doubt, other.doubt)
+		}
+	}
 	if len(readings) > 1 && best.Fields > 1 && slices.Equal(d.fit(best), d.fit(readings[1])) {
 		return best, fmt.Errorf("both %q and %q could separate the fields: set delimiter", best.Delimiter, readings[1].Delimiter)
 	}
