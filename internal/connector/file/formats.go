@@ -65,6 +65,10 @@ func newReading(name string, options format.Options) (reading, error) {
 		return readText(json.NewDecoder(options))
 	case "xml":
 		return readText(xml.NewDecoder(options))
+	case "parquet":
+		return parquetReading{}, nil
+	case "xlsx":
+		return xlsxReading{options}, nil
 	}
 	return nil, job.Errorf(0, "format %s cannot be read", name)
 }
@@ -85,6 +89,14 @@ func newWriting(name string, settings job.FileTarget, schema record.Schema, pack
 		return text(func() (format.Encoder, error) { return json.NewEncoder(settings.FileFormat, schema) })
 	case "xml":
 		return newXMLWriting(settings, schema, pack)
+	}
+	switch {
+	case pack != plain:
+		return nil, fmt.Errorf("%s is compressed already: end the name with .%[1]s", name)
+	case name == "parquet":
+		return parquetWriting{schema: schema}, nil
+	case name == "xlsx":
+		return newXLSXWriting(settings, schema)
 	}
 	return nil, fmt.Errorf("format %s cannot be written", name)
 }

@@ -3,6 +3,7 @@ package file
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"tranche/internal/run"
@@ -14,6 +15,7 @@ type prepared struct {
 	load    run.Load
 	series  []*series
 	files   []*output
+	writing writing
 	receipt run.Receipt
 }
 
@@ -22,7 +24,7 @@ func (t *target) Prepare(ctx context.Context, load run.Load) (run.Prepared, erro
 	if err != nil {
 		return nil, err
 	}
-	p := &prepared{target: t, load: load, series: all}
+	p := &prepared{target: t, load: load, series: all, writing: t.writing}
 	for _, s := range all {
 		p.files = append(p.files, s.files...)
 	}
@@ -33,10 +35,15 @@ func (t *target) Prepare(ctx context.Context, load run.Load) (run.Prepared, erro
 			}
 		}
 	}
-	if t.toStdout() {
+	if unsettled, ok := t.writing.(settler); ok {
+		if p.writing, err = unsettled.settle(p.files); err != nil {
+			return nil, err
+		}
+	}
+	if t.toStdout() { // It cannot be taken back, so it waits for Commit.
 		return p, nil
 	}
-	if err := each(len(p.files), func(i int) error { return t.build(ctx, p.files[i], load.State) }); err != nil {
+	if err := p.buildAll(ctx); err != nil {
 		p.Discard()
 		return nil, err
 	}
@@ -50,8 +57,8 @@ type assembly struct {
 	added  []run.Part
 }
 
-func (t *target) assemble(ctx context.Context, name string, state run.Store) (*assembly, error) {
-	a := &assembly{draft: stdout{ctx}}
+func (t *target) assemble(ctx context.Context, name string, w writing, state run.Store) (*assembly, error) {
+	a := &assembly{draft: passing{os.Stdout, ctx}}
 	if !t.toStdout() {
 		store, key, err := locate(ctx, t.env, name)
 		if err != nil {
@@ -62,18 +69,22 @@ func (t *target) assemble(ctx context.Context, name string, state run.Store) (*a
 		}
 	}
 	var err error
-	if a.joiner, err = t.writing.joiner(ctx, a.draft, state); err != nil {
+	if a.joiner, err = w.joiner(ctx, a.draft, state); err != nil {
 		a.draft.Discard()
 		return nil, err
 	}
 	return a, nil
 }
 
+func (p *prepared) buildAll(ctx context.Context) error {
+	return each(len(p.files), func(i int) error { return p.build(ctx, p.files[i]) })
+}
+
 // build joins and seals a file.
-func (t *target) build(ctx context.Context, file *output, state run.Store) (err error) {
-	a := t.headStart(file)
+func (p *prepared) build(ctx context.Context, file *output) (err error) {
+	a := p.target.headStart(file)
 	if a == nil {
-		if a, err = t.assemble(ctx, file.name, state); err != nil {
+		if a, err = p.target.assemble(ctx, file.name, p.writing, p.load.State); err != nil {
 			return err
 		}
 	}
@@ -94,7 +105,7 @@ func (t *target) build(ctx context.Context, file *output, state run.Store) (err 
 func (t *target) Follow(ctx context.Context, state run.Store, parts []run.Part) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.unfollowed || t.toStdout() || t.perChunk() || t.perInput() || t.settings.RecordsPerFile > 0 {
+	if _, unsettled := t.writing.(settler); unsettled || t.unfollowed || t.toStdout() || t.perChunk() || t.perInput() || t.settings.RecordsPerFile > 0 {
 		return
 	}
 	for _, part := range parts {
@@ -113,7 +124,7 @@ func (t *target) follow(ctx context.Context, state run.Store, part run.Part) err
 	if t.followed == nil {
 		all, _ := t.series() // One cannot clash.
 		// The draft outlives this call, until Prepare or Close.
-		if t.followed, err = t.assemble(context.WithoutCancel(ctx), all[0].name.fill(0, 1, nil), state); err != nil {
+		if t.followed, err = t.assemble(context.WithoutCancel(ctx), all[0].name.fill(0, 1, nil), t.writing, state); err != nil {
 			return err
 		}
 	}
@@ -157,7 +168,7 @@ func (p *prepared) Receipt() run.Receipt { return p.receipt }
 func (p *prepared) Commit(ctx context.Context) (run.Published, error) {
 	t := p.target
 	if t.toStdout() {
-		return run.Published{}, each(len(p.files), func(i int) error { return t.build(ctx, p.files[i], p.load.State) })
+		return run.Published{}, p.buildAll(ctx)
 	}
 	inputs, results := t.inputs(), make([]run.Published, len(p.series))
 	err := each(len(p.series), func(i int) (err error) {

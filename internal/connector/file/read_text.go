@@ -1,22 +1,14 @@
 package file
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
-	"maps"
-	"unicode/utf8"
 
 	"tranche/internal/format"
-	"tranche/internal/mapping"
 	"tranche/internal/record"
 	"tranche/internal/run"
 )
-
-// A small sample usually settles how numbers and dates are spelt. Dates in order may need
-// a large one to reach a day after the twelfth.
-var sampleSizes = []struct{ records, bytes int }{{1000, 1 << 20}, {100_000, 16 << 20}}
 
 // textReading reads a format whose records lie one after another in text.
 type textReading struct{ decoder format.Decoder }
@@ -31,82 +23,43 @@ func (t textReading) probe(ctx context.Context, in *input) (found survey, err er
 	if err != nil {
 		return found, err
 	}
-	w, err := t.start(ctx, in, in.Layout.Start)
+	if found.records, found.bytes, err = t.estimate(ctx, in); err != nil {
+		return found, err
+	}
+	text, err := in.open(ctx, in.Layout.Start.Offset)
 	if err != nil {
 		return found, err
 	}
-	defer w.Close()
-	var sample bytes.Buffer
-	records, ended := 0, false
-	for _, size := range sampleSizes {
-		for !ended && records < size.records && sample.Len() < size.bytes {
-			passed, err := w.pass(1, &sample)
-			if err != nil {
-				return found, err
-			}
-			records, ended = records+int(passed), passed == 0
-		}
-		if found.spelling, err = t.settle(in, sample.Bytes()); err == nil || ended {
-			break
-		}
-	}
-	found.records, found.bytes = int64(records), int64(sample.Len())
-	if !ended {
-		// As much text comes from each stored byte as has come so far.
-		found.bytes = int64(float64(in.Object.Size) * float64(sample.Len()+len(w.window.Bytes)) / float64(w.text.stored.read))
-		found.records = found.bytes * int64(records) / int64(sample.Len())
-	}
-	return found, err
-}
-
-func (t textReading) settle(in *input, sample []byte) (record.Spelling, error) {
-	reader, err := t.decoder.Reader(in.Layout, in.Layout.Start, bytes.NewReader(sample))
+	defer text.Close()
+	reader, err := t.decoder.Reader(in.Layout, in.Layout.Start, text)
 	if err != nil {
-		return record.Spelling{}, err
+		return found, err
 	}
 	defer reader.Close()
 	var delimiter rune
-	if text := in.Layout.Settled["delimiter"]; text != "" {
-		delimiter, _ = utf8.DecodeRuneInString(text)
+	if settled := in.Layout.Settled["delimiter"]; settled != "" {
+		delimiter = rune(settled[0])
 	}
-	return in.settle(reader, delimiter)
+	found.spelling, err = in.settle(reader, delimiter)
+	return found, err
 }
 
-// settle decides from a sample how the file spells its typed columns, and notes that for the report.
-func (in *input) settle(reader record.Reader, delimiter rune) (record.Spelling, error) {
-	given := record.Spelling{Decimal: in.source.settings.Decimal, Thousands: in.source.settings.Thousands}
-	types := in.source.env.Types
-	if len(types) == 0 {
-		return given, nil
+// estimate takes the rest of a file to be like its start.
+func (t textReading) estimate(ctx context.Context, in *input) (records, bytes int64, err error) {
+	w, err := t.start(ctx, in, in.Layout.Start)
+	if err != nil {
+		return 0, 0, err
 	}
-	sample := &record.Batch{Width: in.Layout.Schema.Width()}
-	var arena record.Arena
-	for {
-		batch, err := reader.Read(256)
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return given, err
+	defer w.Close()
+	for bytes < 1<<20 {
+		const step = 64
+		passed, err := w.pass(step, io.Discard)
+		if records, bytes = records+passed, w.position().Offset-in.Layout.Start.Offset; err != nil || passed < step {
+			return records, bytes, err
 		}
-		for i := range batch.Len() {
-			row := sample.AddRow()
-			for column, value := range batch.Row(i) {
-				row[column] = arena.Clone(value)
-			}
-		}
-		sample.Lines = append(sample.Lines, batch.Lines...)
 	}
-	spelling, err := mapping.Settle(types, in.Layout.Schema, sample, given, delimiter)
-	settled := map[string]string{"decimal": spelling.Decimal, "thousands": spelling.Thousands}
-	for column, layout := range spelling.Layouts {
-		settled["types."+column] = layout
-	}
-	maps.DeleteFunc(settled, func(_, value string) bool { return value == "" })
-	maps.Copy(settled, in.Layout.Settled)
-	if err == nil {
-		in.Layout.Settled = settled
-	}
-	return spelling, err
+	total := float64(in.Object.Size) * float64(bytes+int64(len(w.window.Bytes))) / float64(w.text.stored.read)
+	return int64(total * float64(records) / float64(bytes)), int64(total), nil
 }
 
 func (t textReading) walk(ctx context.Context, in *input, at format.Position, scratch run.Scratch) (walker, error) {

@@ -47,7 +47,7 @@ type input struct {
 	Layout   format.Layout `json:"layout"`
 
 	name    string
-	store   run.Store
+	store   objects
 	reading reading
 	source  *source
 }
@@ -56,6 +56,7 @@ type source struct {
 	env      connector.Env
 	settings job.FileSource
 	charset  charset
+	footers  footers
 }
 
 // NewSource returns a source that reads a file, or the files that a glob matches.
@@ -66,6 +67,9 @@ func NewSource(env connector.Env, settings job.FileSource) (run.Source, error) {
 	}
 	if settings.MaxExpansion < 0 {
 		return nil, job.Errorf(0, "source: max_expansion must be above 0")
+	}
+	if settings.Path == standardStream && env.Spread {
+		return nil, job.Errorf(0, "source: a run on AWS has no standard input: name an s3:// object")
 	}
 	settings.MaxExpansion = cmp.Or(settings.MaxExpansion, defaultExpansion)
 	return &source{env: env, settings: settings, charset: charset}, nil
@@ -108,7 +112,7 @@ func (s *source) Pin(ctx context.Context, _ json.RawMessage) (*run.Pin, error) {
 }
 
 func (s *source) probe(ctx context.Context, name string) (*input, survey, error) {
-	store, key, err := locate(ctx, s.env, name)
+	store, key, err := s.locate(ctx, name)
 	if err != nil {
 		return nil, survey{}, err
 	}
@@ -128,6 +132,13 @@ func (s *source) probe(ctx context.Context, name string) (*input, survey, error)
 	return in, found, in.fail(err)
 }
 
+func (s *source) locate(ctx context.Context, name string) (objects, string, error) {
+	if name == standardStream {
+		return standardInput, name, nil
+	}
+	return locate(ctx, s.env, name)
+}
+
 func (s *source) options() format.Options {
 	options := format.Options{FileSource: s.settings, Limits: s.env.Limits}
 	for _, column := range s.env.Types {
@@ -143,7 +154,7 @@ func (s *source) input(ctx context.Context, pin *run.Pin, i int) (*input, error)
 	if err != nil {
 		return nil, err
 	}
-	if in.store, _, err = locate(ctx, s.env, in.name); err != nil {
+	if in.store, _, err = s.locate(ctx, in.name); err != nil {
 		return nil, err
 	}
 	in.reading, err = newReading(in.Format, s.options())
@@ -166,7 +177,7 @@ func (s *source) Read(ctx context.Context, pin *run.Pin, piece run.Piece, state 
 func (s *source) Verify(ctx context.Context, pin *run.Pin) error {
 	return each(len(pin.Inputs), func(i int) error {
 		in, err := s.input(ctx, pin, i)
-		if err != nil {
+		if err != nil || in.name == standardStream { // Its copy cannot change.
 			return err
 		}
 		now, err := in.store.Stat(ctx, in.Object.Key)
@@ -182,7 +193,15 @@ func (in *input) fail(err error) error {
 	if err == nil {
 		return nil
 	}
+	if in.name == standardStream {
+		return fmt.Errorf("standard input: %w", err)
+	}
 	return fmt.Errorf("%s: %w", in.name, err)
+}
+
+// guard refuses to unpack so many bytes from the file.
+func (in *input) guard(unpacked int64) error {
+	return expansion(in.source.settings.MaxExpansion).check(in.Object.Size, unpacked)
 }
 
 // pieceReader keeps to a piece whose range starts early or has no end.

@@ -21,16 +21,24 @@ import (
 
 // writing is how the files of one format are written: workers make parts, and a joiner makes a file of them.
 type writing interface {
-	writer() (rowWriter, error)
+	writer(out io.Writer) (rowWriter, error)
 	joiner(ctx context.Context, out run.Draft, state run.Store) (joiner, error)
 	preview(rows *record.Batch) (string, error)
 }
 
 // rowWriter makes one part after another, for one goroutine.
 type rowWriter interface {
-	write(out io.Writer, rows *record.Batch) (run.Receipt, error)
-	// end completes a part, and returns a number that the joiner needs to know about it.
-	end(out io.Writer) (note int64, err error)
+	// add adds all of a record's rows, or refuses them all.
+	add(rows *record.Batch, from, to int) (refusal, err error)
+	// full reports whether the part should end, to bound what is held for it.
+	full() bool
+	// end completes a part, and notes what the joiner must know of it.
+	end(*label) error
+}
+
+// settler is a writing that must see all parts before it can join any.
+type settler interface {
+	settle(files []*output) (writing, error)
 }
 
 // joiner makes one file.

@@ -12,14 +12,17 @@ import (
 	"tranche/internal/run"
 )
 
-// flushSize keeps a writer's buffer in the processor's cache.
-const flushSize = 128 << 10
+const (
+	// flushSize keeps a writer's buffer in the processor's cache.
+	flushSize = 128 << 10
+	indexSize = 2 << 20
+)
 
 // textWriting writes a format whose files are a head, rows and a tail.
 //
-// A part holds rows as the file will, so joining only copies. Its note is the length of the
-// separator that it starts with. Under records_per_file it ends with an index, which holds each
-// row's end as 8 bytes, and it is packed only in the join, where files are made side by side.
+// A part holds rows as the file will, so joining only copies. Under records_per_file it ends with
+// an index, which holds each row's end as 8 bytes, and it is packed only in the join, where files
+// are made side by side.
 type textWriting struct {
 	newEncoder         func() (format.Encoder, error)
 	charset            charset
@@ -67,6 +70,7 @@ func (t *textWriting) preview(rows *record.Batch) (string, error) {
 
 type textWriter struct {
 	*textWriting
+	out       io.Writer
 	encoder   format.Encoder
 	recoder   recoder
 	buffer    []byte
@@ -74,42 +78,37 @@ type textWriter struct {
 	index     []byte
 	flushed   int64 // of this part's rows
 	separator int   // its length, recoded
-	note      int64
+	stored    int64 // the length of the part's first separator, packed
 	member    member
 }
 
-func (t *textWriting) writer() (rowWriter, error) {
+func (t *textWriting) writer(out io.Writer) (rowWriter, error) {
 	encoder, err := t.newEncoder()
 	if err != nil {
 		return nil, err
 	}
-	w := &textWriter{textWriting: t, encoder: encoder, recoder: t.charset.recoder()}
+	w := &textWriter{textWriting: t, out: out, encoder: encoder, recoder: t.charset.recoder()}
 	// A separator is ASCII, so each of its characters takes as many bytes as a comma does.
 	comma, err := w.recoder.append(nil, []byte(","))
 	w.separator = encoder.Separator() * len(comma)
 	return w, err
 }
 
-func (w *textWriter) write(out io.Writer, rows *record.Batch) (receipt run.Receipt, err error) {
-	for from, to := 0, 0; from < rows.Len(); from = to {
-		to = recordEnd(rows, from)
-		size, indexSize := len(w.buffer), len(w.index)
-		var refusal error
-		for i := from; i < to && refusal == nil; i++ {
-			refusal = w.append(rows.Row(i))
-		}
-		if refusal != nil {
-			w.buffer, w.index = w.buffer[:size], w.index[:indexSize]
-		}
-		count(&receipt, rows, from, to, refusal)
-		if len(w.buffer) >= flushSize {
-			if err := w.flush(out); err != nil {
-				return receipt, err
-			}
+func (w *textWriter) add(rows *record.Batch, from, to int) (refusal, err error) {
+	size, indexed := len(w.buffer), len(w.index)
+	for i := from; i < to; i++ {
+		if refusal := w.append(rows.Row(i)); refusal != nil {
+			w.buffer, w.index = w.buffer[:size], w.index[:indexed]
+			return refusal, nil
 		}
 	}
-	return receipt, nil
+	if len(w.buffer) < flushSize {
+		return nil, nil
+	}
+	return nil, w.flush()
 }
+
+func (w *textWriter) full() bool { return len(w.index) >= indexSize }
 
 func (w *textWriter) append(row []record.Value) (err error) {
 	var grown []byte
@@ -127,34 +126,35 @@ func (w *textWriter) append(row []record.Value) (err error) {
 	return nil
 }
 
-func (w *textWriter) flush(out io.Writer) error {
+func (w *textWriter) flush() error {
 	text := w.buffer
 	if w.member.Writer == nil {
-		w.note = int64(w.separator)
+		w.stored = int64(w.separator)
 		if w.packPart != plain && w.separator > 0 { // Packed on its own, the separator can still be left out.
 			separator := w.packPart.pack(text[:w.separator])
-			if _, err := out.Write(separator); err != nil {
+			if _, err := w.out.Write(separator); err != nil {
 				return err
 			}
-			w.note, text = int64(len(separator)), text[w.separator:]
+			w.stored, text = int64(len(separator)), text[w.separator:]
 		}
-		w.member = w.packPart.start(out)
+		w.member = w.packPart.start(w.out)
 	}
 	_, err := w.member.Write(text)
 	w.flushed, w.buffer = w.flushed+int64(len(w.buffer)), w.buffer[:0]
 	return err
 }
 
-func (w *textWriter) end(out io.Writer) (int64, error) {
-	err := w.flush(out)
+func (w *textWriter) end(l *label) error {
+	err := w.flush()
 	if err == nil {
 		err = w.member.end()
 	}
 	if err == nil && w.indexed {
-		_, err = out.Write(w.index)
+		_, err = w.out.Write(w.index)
 	}
 	w.member, w.flushed, w.index = member{}, 0, w.index[:0]
-	return w.note, err
+	l.Separator = w.stored
+	return err
 }
 
 type textJoiner struct {
@@ -162,14 +162,21 @@ type textJoiner struct {
 	ctx     context.Context
 	state   run.Store
 	draft   run.Draft
-	member  member
+	end     func() error // of what wraps the text
 	started bool
 }
 
 func (t *textWriting) joiner(ctx context.Context, out run.Draft, state run.Store) (joiner, error) {
-	j := &textJoiner{textWriting: t, ctx: ctx, state: state, draft: out, member: t.packFile.start(out)}
-	_, err := j.member.Write(t.packPart.pack(t.head))
-	return j, err
+	member := t.packFile.start(out)
+	if t.packFile != plain {
+		out = passing{member, ctx}
+	}
+	return t.joinInto(ctx, out, member.end, state)
+}
+
+func (t *textWriting) joinInto(ctx context.Context, out run.Draft, end func() error, state run.Store) (joiner, error) {
+	_, err := out.Write(t.packPart.pack(t.head))
+	return &textJoiner{textWriting: t, ctx: ctx, state: state, draft: out, end: end}, err
 }
 
 func (j *textJoiner) add(rows slice) error {
@@ -178,12 +185,9 @@ func (j *textJoiner) add(rows slice) error {
 		return err
 	}
 	if !j.started {
-		start, j.started = start+rows.label.Note, true
+		start, j.started = start+rows.label.Separator, true
 	}
-	if j.packFile == plain {
-		return j.draft.Append(j.state, rows.part.Key, rows.part.Offset+start, end-start)
-	}
-	return copyRange(j.ctx, j.member, j.state, rows.part.Key, rows.part.Offset+start, end-start)
+	return j.draft.Append(j.state, rows.part.Key, rows.part.Offset+start, end-start)
 }
 
 // bounds returns where rows lie in their part.
@@ -215,19 +219,9 @@ func (j *textJoiner) bounds(rows slice) (start, end int64, err error) {
 
 func (j *textJoiner) finish() error {
 	if len(j.tail) > 0 {
-		if _, err := j.member.Write(j.packPart.pack(j.tail)); err != nil {
+		if _, err := j.draft.Write(j.packPart.pack(j.tail)); err != nil {
 			return err
 		}
 	}
-	return j.member.end()
-}
-
-func copyRange(ctx context.Context, to io.Writer, from run.Store, key string, offset, length int64) error {
-	body, err := from.Open(ctx, run.Object{Key: key}, offset, length)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	_, err = io.CopyN(to, body, length)
-	return err
+	return j.end()
 }

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"slices"
 
+	"tranche/internal/format/parquet"
 	"tranche/internal/record"
 	"tranche/internal/run"
 )
-
-// indexedRows bounds a part whose writer remembers where each row lies.
-const indexedRows = 1 << 18
 
 // label is a part's Detail.
 type label struct {
@@ -20,7 +18,9 @@ type label struct {
 	Input     string   `json:"input,omitempty"` // if each input has its own files
 	Chunk     int64    `json:"chunk,omitempty"` // if each chunk has
 	Variables []string `json:"variables,omitempty"`
-	Note      int64    `json:"note,omitempty"` // the rowWriter's
+
+	Separator int64         `json:"separator,omitempty"` // the bytes to drop if text starts a file
+	Shape     parquet.Shape `json:"shape,omitzero"`
 }
 
 // writer puts all parts of a cut into one scratch object.
@@ -47,7 +47,7 @@ func (w *writer) Write(chunk run.Chunk, rows, vars *record.Batch) (receipt run.R
 		return receipt, nil
 	}
 	if w.rows == nil {
-		if w.rows, err = w.target.writing.writer(); err != nil {
+		if w.rows, err = w.target.writing.writer(&w.out); err != nil {
 			return receipt, err
 		}
 	}
@@ -56,10 +56,24 @@ func (w *writer) Write(chunk run.Chunk, rows, vars *record.Batch) (receipt run.R
 			return receipt, err
 		}
 	}
-	receipt, err = w.rows.write(&w.out, rows)
+	for from, to := 0, 0; from < rows.Len(); from = to {
+		for to = from + 1; to < rows.Len() && rows.Records[to] == rows.Records[from]; {
+			to++
+		}
+		refusal, err := w.rows.add(rows, from, to)
+		if err != nil {
+			return receipt, err
+		}
+		if refusal != nil {
+			receipt.Refused = append(receipt.Refused, run.Refusal{Record: rows.Records[from], Rows: int64(to - from), Reason: refusal.Error()})
+			continue
+		}
+		receipt.Records++
+		receipt.Rows += int64(to - from)
+	}
 	w.part.Records += receipt.Records
 	w.part.Rows += receipt.Rows
-	if err == nil && w.part.Rows >= indexedRows && w.target.settings.RecordsPerFile > 0 {
+	if w.rows.full() {
 		err = w.endPart()
 	}
 	return receipt, err
@@ -118,7 +132,7 @@ func (w *writer) endPart() (err error) {
 	if w.part.Rows == 0 {
 		return nil
 	}
-	if w.label.Note, err = w.rows.end(&w.out); err != nil {
+	if err := w.rows.end(&w.label); err != nil {
 		return err
 	}
 	w.part.Key, w.part.Length = w.out.key, w.out.size-w.part.Offset
@@ -137,22 +151,3 @@ func (w *writer) Cut() ([]run.Part, error) {
 }
 
 func (w *writer) Discard() { w.out.discard() }
-
-// recordEnd returns the row after the last of the record that starts at a row.
-func recordEnd(rows *record.Batch, from int) int {
-	to := from + 1
-	for to < rows.Len() && rows.Records[to] == rows.Records[from] {
-		to++
-	}
-	return to
-}
-
-// count adds one record's rows to a receipt.
-func count(receipt *run.Receipt, rows *record.Batch, from, to int, refusal error) {
-	if refusal != nil {
-		receipt.Refused = append(receipt.Refused, run.Refusal{Record: rows.Records[from], Rows: int64(to - from), Reason: refusal.Error()})
-		return
-	}
-	receipt.Records++
-	receipt.Rows += int64(to - from)
-}

@@ -1,0 +1,238 @@
+package parquet
+
+import (
+	"fmt"
+	"io"
+	"math"
+
+	"tranche/internal/record"
+)
+
+const (
+	// batchValues keeps a batch in the processor's cache.
+	batchValues = 4096
+	// batchBytes bounds a batch's nested values.
+	batchBytes = 1 << 20
+	// valueBytes is what a nested value counts for, beside its text.
+	valueBytes = 8
+)
+
+// Reader reads a file's rows in order. It is a record.Reader.
+type Reader struct {
+	file   *File
+	chunks []chunkReader
+	group  int   // the next row group
+	left   int64 // rows in the current one
+	row    int64 // the next row of the file, from 0
+	whole  []byte
+	held   int64 // the bytes of all current pages
+
+	batch record.Batch
+	arena record.Arena
+	items []record.Value // of the lists being read
+	size  int            // of the nested values of the row being read
+}
+
+// Reader starts at the first row.
+func (f *File) Reader() *Reader {
+	r := &Reader{file: f, chunks: make([]chunkReader, len(f.leaves)), batch: record.Batch{Width: len(f.fields)}}
+	for i, leaf := range f.leaves {
+		r.chunks[i] = chunkReader{node: leaf, reader: r}
+	}
+	return r
+}
+
+// Close does nothing, as a reader keeps nothing open.
+func (r *Reader) Close() error { return nil }
+
+// Skip passes over n rows. It fetches no row group and unpacks no flat page that it passes whole.
+func (r *Reader) Skip(n int64) (err error) {
+	defer survive(&err)
+	if r.row += n; n >= r.left {
+		for n, r.left = n-r.left, 0; r.group < len(r.file.groups) && n >= r.file.groups[r.group].NumRows; r.group++ {
+			n -= r.file.groups[r.group].NumRows
+		}
+		if n == 0 {
+			return nil
+		}
+		if err := r.nextGroup(); err != nil {
+			return err
+		}
+	}
+	r.left -= n
+	for _, field := range r.file.fields {
+		if field.isFlat() {
+			err = r.chunks[field.first].skip(n)
+		}
+		for i := int64(0); !field.isFlat() && i < n && err == nil; i++ {
+			r.arena.Reset()
+			r.size = 0
+			_, err = r.value(field)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) nextGroup() (err error) {
+	if r.group == len(r.file.groups) {
+		return io.EOF
+	}
+	group := &r.file.groups[r.group]
+	r.group, r.left = r.group+1, group.NumRows
+	first, last := int64(math.MaxInt64), int64(0)
+	for i := range r.chunks {
+		c, chunk := &r.chunks[i], &group.Columns[i]
+		if chunk.FilePath != "" {
+			return fmt.Errorf("its rows are in another file, %s: read the data files themselves", chunk.FilePath)
+		}
+		c.next, c.end = extent(&chunk.MetaData)
+		c.codec, c.unread = chunk.MetaData.Codec, chunk.MetaData.NumValues
+		c.fetched, c.entry, c.entries, c.values.dictionary = nil, 0, 0, c.values.dictionary[:0]
+		first, last = min(first, c.next), max(last, c.end)
+	}
+	if r.left == 0 || last < first || last-first > fetchSize {
+		return nil
+	}
+	if r.whole, err = r.file.fetch(r.whole[:0], first, last-first); err != nil {
+		return err
+	}
+	for i := range r.chunks {
+		c := &r.chunks[i]
+		c.fetched, c.next = r.whole[c.next-first:c.end-first], c.end
+	}
+	return nil
+}
+
+// Read ends a batch with any flat column's page, whose text the batch borrows.
+func (r *Reader) Read(limit int) (batch *record.Batch, err error) {
+	defer survive(&err)
+	for r.left == 0 {
+		if err := r.nextGroup(); err != nil {
+			return nil, err
+		}
+	}
+	n, nested := int(min(int64(limit), r.left, int64(batchValues/(r.batch.Width+1)+1))), false
+	for _, field := range r.file.fields {
+		if c := &r.chunks[field.first]; field.isFlat() {
+			if c.entry == c.entries {
+				if _, err := c.nextPage(0); err != nil {
+					return nil, err
+				}
+			}
+			n = min(n, c.entries-c.entry)
+		} else {
+			nested = true
+		}
+	}
+	r.batch.Reset()
+	r.arena.Reset()
+	for total := 0; r.batch.Len() < n && total < batchBytes; total += r.size {
+		if row := r.batch.AddRow(); nested {
+			if err := r.readNested(row); err != nil {
+				return nil, fmt.Errorf("row %d: %w", r.row+int64(r.batch.Len()), err)
+			}
+		}
+	}
+	n = r.batch.Len()
+	for i, field := range r.file.fields {
+		if field.isFlat() && !r.chunks[field.first].fill(r.batch.Values[i:], r.batch.Width, n) {
+			return nil, fmt.Errorf("rows %d to %d: %w", r.row+1, r.row+int64(n), notUTF8(field))
+		}
+	}
+	r.left, r.row = r.left-int64(n), r.row+int64(n)
+	return &r.batch, nil
+}
+
+func notUTF8(leaf *node) error {
+	return fmt.Errorf("column %s holds text that is not UTF-8: export it as UTF-8, or as binary", leaf.name)
+}
+
+func (r *Reader) readNested(row []record.Value) (err error) {
+	r.size = 0
+	for i, field := range r.file.fields {
+		if !field.isFlat() {
+			if row[i], err = r.value(field); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// value puts a nested value together. Its first leaf's levels tell whether it is there, and how often.
+func (r *Reader) value(n *node) (v record.Value, err error) {
+	if r.size += valueBytes; r.size > r.file.options.Limits.RecordBytes {
+		return v, fmt.Errorf("it is larger than %d bytes: raise limits.record_bytes", r.file.options.Limits.RecordBytes)
+	}
+	c := &r.chunks[n.first]
+	at, err := c.peek()
+	switch {
+	case err != nil:
+		return v, err
+	case at.def < n.def:
+		return v, r.passOver(n)
+	case n.item != nil:
+		return r.repeated(n, at)
+	case n.fields != nil:
+		fields := r.arena.Fields(len(n.fields))
+		for i, field := range n.fields {
+			fields[i].Name = field.name
+			if fields[i].Value, err = r.value(field); err != nil {
+				return v, err
+			}
+		}
+		return record.ObjectValue(fields), nil
+	}
+	c.entry++
+	if v = c.values.take(); v.IsNull() {
+		return v, notUTF8(n)
+	}
+	if v.Kind() == record.Text || v.Kind() == record.Bytes {
+		r.size += len(v.Text())
+	}
+	return r.arena.Clone(v), nil // The row may go on in the next page.
+}
+
+// passOver takes the one entry that a null or an empty list has in each of its leaves.
+func (r *Reader) passOver(n *node) error {
+	for i := n.first; i < n.last; i++ {
+		c := &r.chunks[i]
+		if _, err := c.peek(); err != nil {
+			return err
+		}
+		if c.entry++; c.entry > c.entries {
+			return damaged("column %s has too few values", c.name)
+		}
+	}
+	return nil
+}
+
+func (r *Reader) repeated(n *node, at levels) (v record.Value, err error) {
+	start := len(r.items)
+	defer func() { r.items = r.items[:start] }()
+	if at.def == n.def {
+		err = r.passOver(n)
+	}
+	for more := at.def > n.def; more && err == nil; more = at.rep > n.rep {
+		if v, err = r.value(n.item); err == nil {
+			r.items = append(r.items, v)
+			at, err = r.chunks[n.first].peek()
+		}
+	}
+	items := r.items[start:]
+	if err != nil || n.kind == record.List {
+		return record.ListValue(append(r.arena.Values(len(items))[:0], items...)), err
+	}
+	fields := r.arena.Fields(len(items))
+	for i, pair := range items {
+		key := pair.Fields()[0].Value
+		if key.Kind() != record.Text {
+			key = record.TextValue(key.String())
+		}
+		fields[i] = record.Field{Name: key.Text(), Value: pair.Fields()[1].Value}
+	}
+	return record.ObjectValue(fields), nil
+}

@@ -1,0 +1,131 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+	"github.com/parquet-go/parquet-go/encoding/delta"
+	meta "github.com/parquet-go/parquet-go/format"
+
+	"tranche/internal/record"
+)
+
+// values are those of a page that are not yet taken. Every encoding is brought to one of four forms.
+type values struct {
+	form       form
+	plain      []byte
+	width      int
+	numbers    []uint32 // indexes into dictionary, or offsets into plain
+	dictionary []record.Value
+	convert    converter
+
+	plainBuffer  []byte
+	numberBuffer []uint32
+}
+
+type form uint8
+
+const (
+	fixed    form = iota // plain holds values of one width
+	prefixed             // each value in plain follows its length
+	bounded              // numbers holds each value's start in plain, and the last one's end
+	indexed
+)
+
+func (v *values) take() record.Value {
+	var b []byte
+	switch v.form {
+	case indexed:
+		index := v.numbers[0]
+		v.numbers = v.numbers[1:]
+		return v.dictionary[index]
+	case fixed:
+		b, v.plain = cut(v.plain, v.width)
+	case prefixed:
+		b, v.plain = cut(v.plain[4:], int(little.Uint32(v.plain)))
+	case bounded:
+		b, v.numbers = v.plain[v.numbers[0]:v.numbers[1]:len(v.plain)], v.numbers[1:]
+	}
+	return v.convert(b)
+}
+
+func (v *values) skip(n int) {
+	switch v.form {
+	case fixed:
+		v.plain = v.plain[n*v.width:]
+	case prefixed:
+		for range n {
+			v.plain = v.plain[4+int(little.Uint32(v.plain)):]
+		}
+	default:
+		v.numbers = v.numbers[n:]
+	}
+}
+
+func (v *values) decode(leaf *node, encoding meta.Encoding, src []byte, count int) (err error) {
+	v.form, v.plain, v.width, v.convert = fixed, src, leaf.width, leaf.convert
+	switch {
+	case count == 0:
+		return nil
+	case encoding == meta.RLEDictionary || encoding == meta.PlainDictionary:
+		v.numberBuffer = resize(v.numberBuffer[:0], count)
+		v.form, v.numbers = indexed, v.numberBuffer
+		return decodeRuns(v.numbers, src[1:], uint(src[0]))
+	case leaf.physical == meta.Boolean:
+		v.plainBuffer = resize(v.plainBuffer[:0], count)
+		if v.plain = v.plainBuffer; encoding == meta.RLE {
+			return decodeRuns(v.plain, src[4:], 1)
+		}
+		unpackBits(v.plain, src[:(count+7)/8:len(src)], 1)
+	case encoding == meta.Plain:
+		if leaf.width == 0 {
+			v.form = prefixed
+		}
+	case encoding == meta.ByteStreamSplit:
+		v.plainBuffer = resize(v.plainBuffer[:0], count*v.width)
+		v.plain = v.plainBuffer
+		for stream := range v.width {
+			for i, b := range src[stream*count : (stream+1)*count : len(src)] {
+				v.plain[i*v.width+stream] = b
+			}
+		}
+	case encoding == meta.DeltaBinaryPacked || encoding == meta.DeltaLengthByteArray || encoding == meta.DeltaByteArray:
+		if err := v.decodeDeltas(encoding, src, count); err != nil {
+			return damaged("column %s: %v", leaf.name, err)
+		}
+	default:
+		return fmt.Errorf("column %s has the encoding %v, which is not supported: export the file with another", leaf.name, encoding)
+	}
+	return nil
+}
+
+func (v *values) decodeDeltas(encoding meta.Encoding, src []byte, count int) (err error) {
+	var claimed uint64 // It follows the block's size and the number of miniblocks.
+	for header, i := src, 0; i < 3; i++ {
+		var size int
+		claimed, size = binary.Uvarint(header)
+		header = header[size:]
+	}
+	if claimed != uint64(count) {
+		return fmt.Errorf("a page of %d values claims %d", count, claimed)
+	}
+	switch dst := v.plainBuffer[:0]; {
+	case encoding == meta.DeltaLengthByteArray:
+		v.form = bounded
+		v.plainBuffer, v.numberBuffer, err = new(delta.LengthByteArrayEncoding).DecodeByteArray(dst, src, v.numberBuffer[:0])
+	case encoding == meta.DeltaByteArray:
+		v.form = bounded
+		v.plainBuffer, v.numberBuffer, err = new(delta.ByteArrayEncoding).DecodeByteArray(dst, src, v.numberBuffer[:0])
+	case v.width == 4:
+		var numbers []int32
+		numbers, err = new(delta.BinaryPackedEncoding).DecodeInt32(unsafecast.Slice[int32](dst), src)
+		v.plainBuffer = unsafecast.Slice[byte](numbers)
+	default:
+		var numbers []int64
+		numbers, err = new(delta.BinaryPackedEncoding).DecodeInt64(unsafecast.Slice[int64](dst), src)
+		v.plainBuffer = unsafecast.Slice[byte](numbers)
+	}
+	v.plain, v.numbers = v.plainBuffer, v.numberBuffer
+	return err
+}
