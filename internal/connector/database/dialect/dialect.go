@@ -17,6 +17,10 @@ type Dialect struct {
 	Name string
 	// RowID names a key that every ordinary table has, if there is one.
 	RowID string
+	// Loose says that a column may hold values of any type, whatever it is declared as.
+	Loose bool
+	// AnyOrder comes before NthRow in a query that has no order.
+	AnyOrder string
 	// CheckDeferred makes a transaction check its deferred constraints, now and from now on.
 	CheckDeferred string
 

@@ -47,7 +47,10 @@ func (c *Column) Fit(v record.Value, zone *time.Location) (record.Value, error) 
 				fitted, err = toFloat(v, 32)
 			}
 		case record.Timestamp:
-			fitted, err = c.fitTime(fitted, zone)
+			if seconds, nanos, _ := fitted.Instant(); (seconds%60*1e9+int64(nanos))%int64(c.tick) != 0 {
+				err = errRounded
+			}
+			fitted = c.onItsClock(fitted, zone)
 		}
 	}
 	if err == nil && c.limit != nil {
@@ -161,21 +164,18 @@ func (c *Column) checkLength(v record.Value) error {
 	return nil
 }
 
-// fitTime gives an instant in the job's zone or, for a column without zones, a wall clock labelled UTC.
-func (c *Column) fitTime(v record.Value, zone *time.Location) (record.Value, error) {
+// onItsClock gives an instant in the job's zone or, for a column without zones, a wall clock labelled UTC.
+func (c *Column) onItsClock(v record.Value, zone *time.Location) record.Value {
 	seconds, nanos, _ := v.Instant()
-	if (seconds%60*1e9+int64(nanos))%int64(c.tick) != 0 {
-		return v, errRounded
-	}
 	if c.inUTC {
 		zone = nil
 	}
 	v = record.InstantValue(seconds, nanos, zone)
 	if c.Zoned {
-		return v, nil
+		return v
 	}
 	days, second := v.WallClock()
-	return record.InstantValue(days*record.SecondsPerDay+int64(second), nanos, nil), nil
+	return record.InstantValue(days*record.SecondsPerDay+int64(second), nanos, nil)
 }
 
 // Literal turns a value that fits a column into text, a number or bytes.
@@ -187,7 +187,7 @@ func (d *Dialect) Literal(v record.Value, c *Column) record.Value {
 		return record.IntValue(v.Int())
 	case record.Timestamp:
 		t, layout := v.Time(), d.timeLayout[0]
-		if c.Zoned && (d != &sqLite || t.Location() != time.UTC) {
+		if c.Zoned && (!d.Loose || t.Location() != time.UTC) {
 			layout = d.timeLayout[1]
 		}
 		if _, offset := t.Zone(); offset%60 != 0 && c.Zoned {

@@ -17,6 +17,7 @@ import (
 var sqLite = Dialect{
 	Name:       "SQLite",
 	RowID:      "_rowid_",
+	Loose:      true,
 	connector:  sqLiteConnector,
 	judge:      sqLiteJudge,
 	quotes:     `""`,

@@ -17,7 +17,8 @@ import (
 const sqlServerTable = `OBJECT_ID(CONCAT(QUOTENAME(CAST(@p1 AS sysname)) + '.', QUOTENAME(@p2)))`
 
 var sqlServer = Dialect{
-	Name: "SQL Server",
+	Name:     "SQL Server",
+	AnyOrder: " ORDER BY (SELECT NULL)",
 	connector: func(u *url.URL, _ bool) (driver.Connector, error) {
 		u.Scheme = "sqlserver"
 		withDefaults(u, "app name", "tranche")

@@ -3,6 +3,7 @@ package dialect
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	"tranche/internal/record"
@@ -35,6 +36,9 @@ func (b *Builder) Bind(literal record.Value, c *Column) *Builder {
 	return b.Add(b.d.placeholder(len(b.Args), c))
 }
 
+// IsNull appends the condition that a column of the table called t is null.
+func (b *Builder) IsNull(c *Column) *Builder { return b.Add("t.", b.d.Quote(c.Name), " IS NULL") }
+
 // Compare appends the condition that some columns of the table called t, taken in order,
 // are > or <= some literals. With one column, any operator will do.
 func (b *Builder) Compare(columns []*Column, operator string, literals []record.Value) *Builder {
@@ -55,7 +59,7 @@ func (b *Builder) Compare(columns []*Column, operator string, literals []record.
 }
 
 // AddQuery appends a user's query in brackets, with each :name bound to that variable.
-func (b *Builder) AddQuery(query string, variable func(name string) (record.Value, error)) error {
+func (b *Builder) AddQuery(query string, zone *time.Location, variable func(name string) (record.Value, error)) error {
 	b.Add("(")
 	for ended := false; query != ""; {
 		n := b.d.token(query)
@@ -72,7 +76,7 @@ func (b *Builder) AddQuery(query string, variable func(name string) (record.Valu
 			if err != nil {
 				return err
 			}
-			b.Bind(b.d.variable(v), nil)
+			b.Bind(b.d.Comparable(v, &Column{Zoned: b.d == &postgres}, zone), nil)
 		default:
 			b.Add(token)
 		}
@@ -81,12 +85,18 @@ func (b *Builder) AddQuery(query string, variable func(name string) (record.Valu
 	return nil
 }
 
-// variable is the literal for a value whose column is unknown.
-func (d *Dialect) variable(v record.Value) record.Value {
-	if v.Kind() == record.Decimal && d == &sqLite { // There, text is greater than any number.
+// Comparable returns the literal with which to compare a column, for a value that need not fit it.
+func (d *Dialect) Comparable(v record.Value, c *Column, zone *time.Location) record.Value {
+	switch {
+	case v.Kind() == record.Timestamp:
+		v = c.onItsClock(v, zone)
+	case v.Kind() == record.Decimal && d.Loose: // Text would be greater than any number.
+		if n, err := toInt(v); err == nil {
+			return n
+		}
 		v, _ = toFloat(v, 64)
 	}
-	return d.Literal(v, &Column{Zoned: d == &postgres})
+	return d.Literal(v, c)
 }
 
 // token returns the length of the string, quoted name, comment, :name or other character that starts sql.
