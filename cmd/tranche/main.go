@@ -12,6 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"tranche/internal/connector/database/dialect"
 	"tranche/internal/job"
 	"tranche/internal/view"
 )
@@ -25,6 +26,7 @@ type commands struct {
 	Retry   retryCmd   `cmd:"" group:"load" help:"Send corrected rejects to the targets that lack them."`
 	Cancel  cancelCmd  `cmd:"" group:"load" help:"Stop a run, so that it can be resumed."`
 	Check   checkCmd   `cmd:"" group:"prepare" help:"Test a job's source, mapping and targets, and write nothing."`
+	Ledger  ledgerCmd  `cmd:"" group:"prepare" help:"Print the SQL that creates the ledger, for a user who may not create tables."`
 	Status  statusCmd  `cmd:"" group:"look" help:"Show a run's state and counts."`
 	Logs    logsCmd    `cmd:"" group:"look" help:"Show one entry for each chunk."`
 	Rejects rejectsCmd `cmd:"" group:"look" help:"Print rejects and records in doubt as JSON Lines, ready to correct."`
@@ -72,6 +74,7 @@ func execute(args []string) int {
 		c.err.Printf("tranche: %v\nSee tranche --help.\n", err)
 		return exitUsage
 	}
+	defer dialect.CloseAll()
 	return c.exitCode(chosen.Run(c))
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"tranche/internal/cloud"
 	"tranche/internal/connector"
+	"tranche/internal/connector/database"
 	"tranche/internal/connector/file"
 	"tranche/internal/connector/rejects"
 	"tranche/internal/job"
@@ -25,18 +26,18 @@ func newSource(env connector.Env, j *job.Job, r run.Record) (run.Source, error) 
 		}
 		return file.NewSource(env, settings)
 	case s.Database != nil:
-		return newDatabaseSource(env, *s.Database)
+		return database.NewSource(env, *s.Database, j.Line("source"))
 	default:
 		return newServiceSource(env, s)
 	}
 }
 
-func newTarget(env connector.Env, feed connector.Feed, t job.Target) (run.Target, error) {
+func newTarget(ctx context.Context, env connector.Env, feed connector.Feed, t job.Target, databases *database.Targets) (run.Target, error) {
 	switch {
 	case t.File != nil:
 		return file.NewTarget(env, feed, *t.File)
 	case t.Database != nil:
-		return newDatabaseTarget(env, feed, *t.Database)
+		return databases.New(ctx, env, feed, *t.Database)
 	default:
 		return newServiceTarget(env, feed, t)
 	}
@@ -45,7 +46,7 @@ func newTarget(env connector.Env, feed connector.Feed, t job.Target) (run.Target
 // isLive reports whether a target is written while chunks run.
 func isLive(t job.Target) bool {
 	if t.Database != nil {
-		return commitsChunks(*t.Database)
+		return t.Database.CommitChunks
 	}
 	return t.File == nil
 }

@@ -12,6 +12,7 @@ import (
 	"tranche/internal/cloud"
 	"tranche/internal/combine"
 	"tranche/internal/connector"
+	"tranche/internal/connector/database"
 	"tranche/internal/job"
 	"tranche/internal/mapping"
 	"tranche/internal/run"
@@ -128,9 +129,10 @@ func (a *App) newPlan(ctx context.Context, r run.Record, pin *run.Pin) (*run.Pla
 			inputs = append(inputs, input.Name)
 		}
 	}
+	var databases database.Targets
 	for i, t := range j.Targets {
 		feed := connector.Feed{Name: t.Name, Line: t.Line, Schema: plan.Program.Schema(i), Explodes: plan.Program.Explodes(i), Inputs: inputs}
-		target, err := newTarget(env, feed, t.Value)
+		target, err := newTarget(ctx, env, feed, t.Value, &databases)
 		if err != nil {
 			closePlan(plan)
 			return nil, err
