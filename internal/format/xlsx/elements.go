@@ -18,18 +18,20 @@ import (
 // elements streams the elements of one name in a part, such as a sheet's rows.
 type elements struct {
 	part, name string
+	parent     string // its end must come before the part's
+	ended      bool
 	text       io.Closer
 	window     *format.Window
 	limits     job.Limits
 	used       int64 // of the part's bytes
 }
 
-func (b *Book) elements(part, name string) (*elements, error) {
+func (b *Book) elements(part, parent, name string) (*elements, error) {
 	text, err := b.open(part)
 	if err != nil {
 		return nil, err
 	}
-	return &elements{part: part, name: name, text: text, window: format.NewWindow(text, b.options.Limits.RecordBytes), limits: b.options.Limits}, nil
+	return &elements{part: part, parent: parent, name: name, text: text, window: format.NewWindow(text, b.options.Limits.RecordBytes), limits: b.options.Limits}, nil
 }
 
 func (e *elements) close() {
@@ -50,7 +52,7 @@ func (e *elements) next(arena *record.Arena, line int64) (record.Value, error) {
 				return document, damaged(e.part, err)
 			}
 			return document.Fields()[0].Value, nil
-		case e.window.Last && len(e.window.Bytes) > 0:
+		case e.window.Last && (!e.ended || len(e.window.Bytes) > 0):
 			return record.Value{}, damaged(e.part, "cut short")
 		case e.window.Last:
 			return record.Value{}, io.EOF
@@ -72,11 +74,16 @@ func (e *elements) find(text []byte) (start, end int) {
 		if end = start + bytes.IndexByte(text[start:], '>') + 1; end == start {
 			return start, start
 		}
-		name := text[start+1 : start+bytes.IndexAny(text[start:end], " \t\r\n/>")]
-		if string(name[bytes.IndexByte(name, ':')+1:]) != e.name {
+		name, closes := bytes.CutPrefix(text[start+1:end], []byte("/"))
+		name = name[:bytes.IndexAny(name, " \t\r\n/>")]
+		local, empty := name[bytes.IndexByte(name, ':')+1:], text[end-2] == '/'
+		if string(local) == e.parent && (closes || empty) {
+			e.ended = true
+		}
+		if string(local) != e.name || closes {
 			continue
 		}
-		if text[end-2] == '/' {
+		if empty {
 			return start, end
 		}
 		var buffer [32]byte
@@ -153,7 +160,7 @@ func (b *Book) readSharedStrings(part string) error {
 	if b.parts[strings.ToLower(part)] == nil { // Some writers name it without needing it.
 		return nil
 	}
-	items, err := b.elements(part, "si")
+	items, err := b.elements(part, "sst", "si")
 	if err != nil {
 		return err
 	}

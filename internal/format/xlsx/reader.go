@@ -36,7 +36,7 @@ type rows struct {
 }
 
 func (b *Book) rows(s sheet) (*rows, error) {
-	all, err := b.elements(s.part, "row")
+	all, err := b.elements(s.part, "sheetData", "row")
 	return &rows{elements: all, book: b}, err
 }
 
