@@ -32,10 +32,10 @@ func newSource(env connector.Env, j *job.Job, r run.Record) (run.Source, error) 
 	}
 }
 
-func newTarget(ctx context.Context, env connector.Env, feed connector.Feed, t job.Target, databases *database.Targets) (run.Target, error) {
+func newTarget(ctx context.Context, env connector.Env, feed connector.Feed, j *job.Job, t job.Target, databases *database.Targets) (run.Target, error) {
 	switch {
 	case t.File != nil:
-		return file.NewTarget(env, feed, *t.File)
+		return newFileTarget(env, feed, j, *t.File)
 	case t.Database != nil:
 		return databases.New(ctx, env, feed, *t.Database)
 	default:

@@ -132,7 +132,7 @@ func (a *App) newPlan(ctx context.Context, r run.Record, pin *run.Pin) (*run.Pla
 	var databases database.Targets
 	for i, t := range j.Targets {
 		feed := connector.Feed{Name: t.Name, Line: t.Line, Schema: plan.Program.Schema(i), Explodes: plan.Program.Explodes(i), Inputs: inputs}
-		target, err := newTarget(ctx, env, feed, t.Value, &databases)
+		target, err := newTarget(ctx, env, feed, j, t.Value, &databases)
 		if err != nil {
 			closePlan(plan)
 			return nil, err
@@ -150,7 +150,7 @@ func (a *App) connectorEnv(ctx context.Context, r run.Record) (*job.Job, connect
 	env := connector.Env{
 		Job: j.Name, Run: string(r.ID), Types: j.Source.Types, Limits: j.Limits.OrDefaults(),
 		ChunkSize: r.ChunkSize, Threads: r.Threads, Spread: !a.Resident, Retry: r.RetryOf != "",
-		Vault: a.Vault, Locate: locate, State: a.Store,
+		Vault: a.Vault, Locate: locate, State: a.Store, Outputs: new(sync.Map),
 	}
 	if env.Dir, err = filepath.Abs(filepath.Dir(j.Path)); err != nil {
 		return nil, env, err

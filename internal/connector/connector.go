@@ -2,6 +2,7 @@
 package connector
 
 import (
+	"sync"
 	"time"
 
 	"tranche/internal/job"
@@ -30,6 +31,8 @@ type Env struct {
 	Vault  *secret.Vault
 	Locate run.Locate
 	State  run.Store // the job's state
+	// Outputs holds the name of the target that writes each file, so that no two write the same. It may be nil.
+	Outputs *sync.Map
 }
 
 // Feed is what one target is given.

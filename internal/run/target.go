@@ -48,7 +48,7 @@ type Stage interface {
 // StageWriter turns rows into parts, for one goroutine.
 type StageWriter interface {
 	// Write takes rows of one chunk, which are valid only during the call. If it refuses a row,
-	// it writes no row of that record. Vars is mapping.Output.Vars.
+	// it writes no row of that record. Vars is mapping.Output.Vars. The rows have their Origin.
 	Write(chunk Chunk, rows, vars *record.Batch) (Receipt, error)
 	// Cut commits and returns the parts written since the last cut. It is called between chunks.
 	Cut() ([]Part, error)

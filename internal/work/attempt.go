@@ -165,6 +165,7 @@ func (a *attempt) distribute(chunk run.Chunk, source *record.Batch, mapped *mapp
 }
 
 func (a *attempt) stage(target int, chunk run.Chunk, source *record.Batch, output *mapping.Output) error {
+	output.Rows.Origin = source.Origin
 	receipt, err := a.targets[target].stage.Write(chunk, output.Rows, output.Vars)
 	for _, refusal := range receipt.Refused {
 		row := int(refusal.Record - source.Records[0])

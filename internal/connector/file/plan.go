@@ -89,9 +89,6 @@ func (t *target) plan(parts []run.Part) ([]*series, error) {
 			names = append(names, file.name)
 		}
 	}
-	if t.toStdout() {
-		return all, nil
-	}
 	return all, t.checkNames(names)
 }
 

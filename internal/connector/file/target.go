@@ -123,9 +123,6 @@ func (t *target) Preview(_ context.Context, rows *record.Batch) (string, error) 
 }
 
 func (t *target) Check(ctx context.Context) error {
-	if t.toStdout() {
-		return nil
-	}
 	series, err := t.series()
 	if err != nil {
 		return err
@@ -136,6 +133,9 @@ func (t *target) Check(ctx context.Context) error {
 	}
 	if err := t.checkNames(names); err != nil {
 		return job.Errorf(t.feed.Line, "target %s: %v", t.feed.Name, err)
+	}
+	if t.toStdout() {
+		return nil
 	}
 	store, key, err := t.env.Locate(ctx, inExistingFolder(resolve(t.env, names[0])))
 	if err != nil {
@@ -168,13 +168,17 @@ func (t *target) checkNames(names []string) error {
 	inputs, seen := t.inputs(), map[string]bool{}
 	for _, name := range names {
 		place := placeOf(t.env, name)
-		if inputs[place] {
+		if inputs[place] && !t.toStdout() {
 			return fmt.Errorf("%s is also the source, and would be overwritten: write to another name or folder", name)
 		}
 		if seen[place] {
 			return fmt.Errorf("two files would be called %s: add {chunk} or {sequence} to the name", name)
 		}
-		seen[place] = true
+		if seen[place] = true; t.env.Outputs != nil {
+			if other, _ := t.env.Outputs.LoadOrStore(place, t.feed.Name); other != t.feed.Name {
+				return fmt.Errorf("target %s writes %s too: give each its own name", other, name)
+			}
+		}
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package file
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -83,9 +82,6 @@ func (w *writer) Write(chunk run.Chunk, rows, vars *record.Batch) (receipt run.R
 func (w *writer) choose(chunk run.Chunk, rows, vars *record.Batch) error {
 	next := w.label
 	if w.perInput {
-		if rows.Origin == nil {
-			return errors.New("the rows do not say which file they come from")
-		}
 		next.Input = rows.Origin.Name
 	}
 	if w.perChunk && chunk.Number != next.Chunk {
