@@ -13,16 +13,17 @@ import (
 
 // Env is the run that a source or target is made for.
 type Env struct {
-	Job       string
-	Run       string
-	Time      time.Time // the run's fixed clock, in Zone
-	Zone      *time.Location
-	Dir       string         // where relative paths start
-	Variables []record.Field // as each chunk starts with them
-	Types     job.Named[job.Type]
-	Limits    job.Limits // with defaults filled in
-	ChunkSize int64
-	Threads   int
+	Job        string
+	Run        string
+	Time       time.Time // the run's fixed clock, in Zone
+	Zone       *time.Location
+	Dir        string         // where relative paths start
+	Variables  []record.Field // as each chunk starts with them
+	Types      job.Named[job.Type]
+	Limits     job.Limits // with defaults filled in
+	ChunkSize  int64
+	Threads    int
+	MaxRejects job.RejectLimit
 	// Spread says that each thread is a process of its own, as on Lambda.
 	Spread bool
 	// Retry says that the run sends corrected rejects, which add to what an earlier run wrote.

@@ -69,6 +69,10 @@ type Reply struct {
 	OK string `yaml:"ok"`
 	// Error is the path, within a result, of the reason for a refusal. Without ok, any reason refuses the row.
 	Error string `yaml:"error"`
+	// Index is the path, within a result, of its row's position in the call, from 0. Rows without a result were then taken.
+	Index string `yaml:"index"`
+	// Refusals lists more HTTP statuses, or SOAP fault codes, that mean bad data and that nothing was applied.
+	Refusals []string `yaml:"refusals"`
 }
 
 // Paging says how a source asks for its next page.
@@ -108,12 +112,21 @@ type RESTTarget struct {
 	// Node is the path of the rows in the body, such as /data/orders. Default: a JSON array.
 	Node string `yaml:"node"`
 	// Single sends each row in a call of its own, as a bare object. Default: true with a {column} in the URL.
-	Single bool `yaml:"single"`
-	Repeat `yaml:",inline"`
+	Single  bool `yaml:"single"`
+	Wrapper `yaml:",inline"`
+	Repeat  `yaml:",inline"`
 	// Reply says where the reply tells of each row. Default: a 2xx status means that all were taken.
 	Reply   Reply `yaml:"reply"`
 	HTTP    `yaml:",inline"`
 	Sending `yaml:",inline"`
+}
+
+// Wrapper says what a request's body holds beside its rows.
+type Wrapper struct {
+	// Namespaces maps prefixes to XML namespaces, with `default` for names without a prefix. Default: none.
+	Namespaces Named[string] `yaml:"namespaces"`
+	// Head holds fields that each body has in its root, before the rows.
+	Head Named[Literal] `yaml:"head"`
 }
 
 // Repeat says what happens when a REST or SOAP service gets a call twice.
@@ -169,12 +182,9 @@ type SOAPTarget struct {
 	// URL is the service's endpoint.
 	URL string `yaml:"soap"`
 	// Node is the path of the rows within the Body, such as /ImportOrders/Order.
-	Node string `yaml:"node" required:"true"`
-	// Namespace is the namespace of the elements in the Body. Default: none.
-	Namespace string `yaml:"namespace"`
-	// Unqualified puts only the operation's element in the namespace, as JAX-WS services expect. Default: false.
-	Unqualified bool `yaml:"unqualified"`
-	Repeat      `yaml:",inline"`
+	Node    string `yaml:"node" required:"true"`
+	Wrapper `yaml:",inline"`
+	Repeat  `yaml:",inline"`
 	// Reply says where the reply's Body tells of each row. Default: a reply without a fault means that all were taken.
 	Reply   Reply `yaml:"reply"`
 	SOAP    `yaml:",inline"`

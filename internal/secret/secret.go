@@ -4,7 +4,9 @@ package secret
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"html"
 	"net/url"
 	"os"
 	"regexp"
@@ -13,6 +15,7 @@ import (
 	"sync"
 
 	"tranche/internal/job"
+	"tranche/internal/record"
 )
 
 // Reference matches ${NAME} and ${secret:ID}. Its groups are "secret:" or nothing, and the name.
@@ -29,11 +32,16 @@ type Vault struct {
 
 // Expand expands a setting that may be shown, such as a path. Only its ${secret:...} parts are hidden.
 func (v *Vault) Expand(ctx context.Context, text string) (string, error) {
+	return v.expand(ctx, text, func(_, value string) string { return value })
+}
+
+func (v *Vault) expand(ctx context.Context, text string, insert func(name, value string) string) (string, error) {
 	var failed error
 	expanded := Reference.ReplaceAllStringFunc(text, func(reference string) string {
-		value, err := v.lookUp(ctx, Reference.FindStringSubmatch(reference))
+		match := Reference.FindStringSubmatch(reference)
+		value, err := v.lookUp(ctx, match)
 		failed = cmp.Or(failed, err)
-		return value
+		return insert(match[2], value)
 	})
 	return expanded, failed
 }
@@ -63,16 +71,26 @@ func (v *Vault) Reveal(ctx context.Context, text string) (string, error) {
 }
 
 // Hide adds a secret, such as a token or the password in a URL, to those that Redact removes.
+// It is also hidden as a service would echo it in a URL, in JSON or in XML.
 func (v *Vault) Hide(secret string) {
+	secret = strings.TrimSpace(secret)
+	plain := string(record.AppendJSONString(nil, secret))
+	safe, _ := json.Marshal(secret)
+	forms := []string{secret, url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret), xmlEscaper.Replace(secret)}
+	for _, quoted := range []string{plain, strings.ReplaceAll(plain, "/", `\/`), string(safe)} {
+		forms = append(forms, quoted[1:len(quoted)-1])
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, form := range []string{secret, url.QueryEscape(secret), url.PathEscape(secret)} {
+	for _, form := range forms {
 		if form != "" && !slices.Contains(v.hidden, form) {
 			v.hidden = append(v.hidden, form)
 		}
 	}
 	slices.SortFunc(v.hidden, func(a, b string) int { return len(b) - len(a) })
 }
+
+var xmlEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&apos;")
 
 // Redact replaces every hidden secret in text.
 func (v *Vault) Redact(text string) string {
