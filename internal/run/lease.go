@@ -56,7 +56,9 @@ func (l *Lease) Progress() { l.Stalls = 0 }
 func (l *Lease) release(e *Env, outcome error) {
 	l.Until = time.Time{}
 	l.Busy += time.Since(l.taken)
-	if later, ok := errors.AsType[*Later](outcome); ok && later.After == 0 {
+	if later, ok := errors.AsType[*Later](outcome); ok && later.Awaiting {
+		l.Progress()
+	} else if ok && later.After == 0 {
 		l.Cause = "one chunk or call does not fit in the function's time: lower chunking.size or the target's timeout, or raise aws.timeout"
 	} else if outcome != nil {
 		l.Cause = e.Redact(outcome.Error())

@@ -8,7 +8,11 @@ import (
 )
 
 // Later is the error of a step that has stopped in good order and wants its message again.
-type Later struct{ After time.Duration }
+type Later struct {
+	After time.Duration
+	// Awaiting says that a service is at work for the step, so the pause is no lack of progress.
+	Awaiting bool
+}
 
 func (l *Later) Error() string { return fmt.Sprintf("paused, to go on in %s", l.After) }
 
