@@ -149,7 +149,7 @@ func (a *App) connectorEnv(ctx context.Context, r run.Record) (*job.Job, connect
 	}
 	env := connector.Env{
 		Job: j.Name, Run: string(r.ID), Types: j.Source.Types, Limits: j.Limits.OrDefaults(),
-		ChunkSize: r.ChunkSize, Threads: r.Threads, Spread: !a.Resident, Retry: r.RetryOf != "",
+		ChunkSize: r.ChunkSize, Threads: r.Threads, MaxRejects: j.Errors.MaxRejects, Spread: !a.Resident, Retry: r.RetryOf != "",
 		Vault: a.Vault, Locate: locate, State: a.Store, Outputs: new(sync.Map),
 	}
 	if env.Dir, err = filepath.Abs(filepath.Dir(j.Path)); err != nil {

@@ -66,6 +66,9 @@ func (a *App) NewRun(j *job.Job, request Request) (r run.Record, err error) {
 			r.Staged = append(r.Staged, t.Name)
 		}
 	}
+	if err := checkConcurrency(j, r.Threads); err != nil && !a.Resident {
+		return r, err
+	}
 	if r.ChunkSize == 0 && j.Chunking.Off {
 		r.ChunkSize = run.WholeSource
 	} else if r.ChunkSize == 0 {

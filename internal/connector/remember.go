@@ -17,7 +17,7 @@ type note struct {
 
 // Remember returns the value that the run has under a name. The first to ask makes it with first.
 func (e Env) Remember(ctx context.Context, name string, first func() (string, error)) (string, error) {
-	key := "runs/" + e.Run + "/" + name + ".json"
+	key := run.ID(e.Run).Key(name + ".json")
 	data, _, err := e.State.Get(ctx, key)
 	if errors.Is(err, run.ErrNotFound) {
 		made := note{Version: 1}

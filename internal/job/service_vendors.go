@@ -53,6 +53,8 @@ type NetSuite struct {
 	CertificateID string `yaml:"certificate_id" required:"true"`
 	// PrivateKey is the RSA or EC key, in PEM.
 	PrivateKey string `yaml:"private_key" required:"true" secret:"true"`
+	// Concurrency is the most calls that the run has open with the account at once. Default: 4.
+	Concurrency int `yaml:"concurrency"`
 }
 
 // NetSuiteSource reads the result of a SuiteQL query.
@@ -61,7 +63,7 @@ type NetSuiteSource struct {
 	URL string `yaml:"netsuite"`
 	// Query is the SuiteQL query.
 	Query string `yaml:"query" required:"true"`
-	// Key names a unique, whole-number column of the query to page by. Default: pages by offset, for at most 100,000 rows.
+	// Key names a whole-number column of the query to page by. Default: pages by offset, for at most 100,000 rows.
 	Key      []string `yaml:"key"`
 	NetSuite `yaml:",inline"`
 	Calls    `yaml:",inline"`
@@ -72,9 +74,7 @@ type NetSuiteTarget struct {
 	// URL is the account id, such as 1234567_SB1, or the address of its REST services.
 	URL string `yaml:"netsuite"`
 	// Record is the record type, such as customer or salesOrder.
-	Record string `yaml:"record" required:"true"`
-	// Concurrency is the most calls that the run has open with the account at once. Default: 4.
-	Concurrency int `yaml:"concurrency"`
-	NetSuite    `yaml:",inline"`
-	Sending     `yaml:",inline"`
+	Record   string `yaml:"record" required:"true"`
+	NetSuite `yaml:",inline"`
+	Sending  `yaml:",inline"`
 }
