@@ -33,8 +33,8 @@ func splitName(name string) (stem, extension string) {
 	return stem, name[len(stem):]
 }
 
-// formatOf returns the format that the job gives, or else the one that a file's name implies.
-func formatOf(name, given string) (string, error) {
+// FormatOf returns the format that the job gives, or else the one that a file's name implies.
+func FormatOf(name, given string) (string, error) {
 	if name == standardStream {
 		return cmp.Or(given, "csv"), nil
 	}

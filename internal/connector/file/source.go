@@ -122,7 +122,7 @@ func (s *source) probe(ctx context.Context, name string) (*input, survey, error)
 	} else if err != nil {
 		return nil, survey{}, in.fail(err)
 	}
-	if in.Format, err = formatOf(name, s.settings.Format); err != nil {
+	if in.Format, err = FormatOf(name, s.settings.Format); err != nil {
 		return nil, survey{}, job.Errorf(0, "source: %v", err)
 	}
 	if in.reading, err = newReading(in.Format, s.options()); err != nil {

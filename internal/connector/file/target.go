@@ -92,12 +92,12 @@ func (t *target) configure() (err error) {
 		return err
 	}
 	first := series[0].name.String()
-	format, err := formatOf(first, t.settings.Format)
+	format, err := FormatOf(first, t.settings.Format)
 	if err != nil {
 		return err
 	}
 	for _, s := range series {
-		if other, _ := formatOf(s.name.String(), t.settings.Format); other != format || packingOf(s.name.String()) != packingOf(first) {
+		if other, _ := FormatOf(s.name.String(), t.settings.Format); other != format || packingOf(s.name.String()) != packingOf(first) {
 			return fmt.Errorf("%s and %s differ in format: write the extension out in place of {ext}", first, s.name)
 		}
 	}
