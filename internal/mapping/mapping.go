@@ -1,7 +1,12 @@
 // Package mapping compiles a job's types, filters, fields and totals, and applies them to records.
+//
+// An expression compiles to a list of steps, each of which computes one slot from others. Columns,
+// constants and variables are slots too, so reading them costs no step. Steps on constants run at
+// once, and a step that has already run is not added again.
 package mapping
 
 import (
+	"slices"
 	"time"
 
 	"tranche/internal/job"
@@ -16,57 +21,83 @@ type Run struct {
 }
 
 // Program is a compiled mapping. It is safe for concurrent use.
-type Program struct{}
+type Program struct {
+	slots     []value // as a frame starts
+	width     int     // of a source row
+	zone      *time.Location
+	inputs    inputs
+	transform *shape
+	targets   []target
+	variables job.Named[variable]
+	reported  job.Named[int] // the slots of `variables`
+	totals    []total
+	expect    expectations
+	// verbatim says that every target gets the source's rows as they are.
+	verbatim bool
+}
 
 // Compile checks and compiles everything in j that is an expression or a type.
 // Its errors are *job.Error. A source without columns (an empty file) fits any mapping.
-func Compile(j *job.Job, source record.Schema, run Run) (*Program, error) { panic("unwritten") }
-
-// Schema describes the rows that a target gets. Targets are numbered as in the job.
-func (p *Program) Schema(target int) record.Schema { panic("unwritten") }
-
-// Explodes reports whether a record may become several rows for a target.
-func (p *Program) Explodes(target int) bool { panic("unwritten") }
-
-// NewMapper returns a mapper for one goroutine.
-func (p *Program) NewMapper() *Mapper { panic("unwritten") }
-
-// Totals are the exact, partial values of a job's totals, in a form that can be stored.
-type Totals map[string]string
-
-// Merge adds the totals of later records to those of earlier ones. Either may be nil.
-func (p *Program) Merge(earlier, later Totals) (Totals, error) { panic("unwritten") }
-
-// Final returns every total as the report shows it.
-func (p *Program) Final(totals Totals) map[string]string { panic("unwritten") }
-
-// Tally is what `expect` can read, beside totals and variables.
-type Tally struct {
-	Read, Chunks int64
-	Targets      []TargetTally
-	Totals       Totals
+func Compile(j *job.Job, source record.Schema, run Run) (*Program, error) {
+	zone, err := j.Zone()
+	if err != nil {
+		return nil, err
+	}
+	starting, err := j.StartingVariables(run.Set)
+	if err != nil {
+		return nil, err
+	}
+	// A variable that starts as 0 and has decimals added is a decimal throughout, which shows only at its set.
+	for kinds := map[string]record.Kind{}; ; {
+		c := &compiler{job: j, run: run, frame: frame{clock: newClock(zone)}, known: map[string]operand{}}
+		p := &Program{width: source.Width(), zone: zone}
+		c.declareSource(source)
+		c.declareGroups()
+		c.declareVariables(p, starting, kinds)
+		p.transform = c.filter("", j.Transform.Filter)
+		c.columns() // Every declared type is checked, whether or not its column is used.
+		if widened := c.set(p, kinds); widened && c.err == nil {
+			continue
+		}
+		if c.rest(p); c.err != nil {
+			return nil, c.err
+		}
+		return p, nil
+	}
 }
 
-// TargetTally counts one target's source records.
-type TargetTally struct{ Written, Filtered, Rejected int64 }
+// rest compiles all that follows the transform's filter and set.
+func (c *compiler) rest(p *Program) {
+	transform := c.job.Transform.Shape
+	if transform.Each.Text != "" {
+		c.totals(p, false)
+	}
+	c.each("", p.transform, transform)
+	mapped := c.mapFields("", transform.Fields)
+	c.totals(p, p.transform.explodes)
+	c.finish(p.transform, mapped)
 
-// Expect returns an error that names the first condition that does not hold, and its values.
-func (p *Program) Expect(t Tally) error { panic("unwritten") }
+	c.scope = mapped
+	for _, t := range c.job.Targets {
+		p.targets = append(p.targets, c.target(t))
+	}
+	c.expectations(p)
+	p.slots, p.inputs = c.frame.slots, c.inputs
+	p.verbatim = transform.Filter.Text == "" && len(transform.Fields) == 0 && len(p.transform.record)+len(p.totals)+len(p.variables) == 0 &&
+		!slices.ContainsFunc(p.targets, func(t target) bool { return !t.plain || t.vars != nil })
+}
 
-// Mapper applies a program to batches.
-type Mapper struct{}
+// Schema describes the rows that a target gets. Targets are numbered as in the job.
+func (p *Program) Schema(target int) record.Schema { return p.targets[target].schema }
 
-// StartChunk gives the next records a fresh copy of the variables. It must be cheap: a chunk may be one record.
-func (m *Mapper) StartChunk(number int64, thread int) { panic("unwritten") }
+// Explodes reports whether a record may become several rows for a target.
+func (p *Program) Explodes(target int) bool {
+	return p.transform.explodes || p.targets[target].explodes
+}
 
-// Map maps a batch of one chunk. It leaves the batch as it is, and its result is valid until the next call.
-func (m *Mapper) Map(source *record.Batch) *Result { panic("unwritten") }
-
-// TakeTotals returns the totals of the records mapped since the last call.
-func (m *Mapper) TakeTotals() Totals { panic("unwritten") }
-
-// Variables returns the chunk's `variables` as an object, valid until the next call of Map or StartChunk.
-func (m *Mapper) Variables() record.Value { panic("unwritten") }
+func (p *Program) newFrame() frame {
+	return frame{slots: slices.Clone(p.slots), clock: newClock(p.zone)}
+}
 
 // Result accounts for a batch: for each target, a record is mapped, filtered or rejected.
 type Result struct {
@@ -92,11 +123,4 @@ type Reject struct {
 	Row    int
 	Target int
 	Reason string
-}
-
-// Settle decides, from a sample of a file's text, how the file spells its typed columns.
-// What given sets stands. Where two readings fit, the error names the setting to add.
-// The delimiter is 0 unless the file is CSV.
-func Settle(types job.Named[job.Type], schema record.Schema, sample *record.Batch, given record.Spelling, delimiter rune) (record.Spelling, error) {
-	panic("unwritten")
 }
