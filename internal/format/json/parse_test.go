@@ -65,6 +65,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"a":[1,-0.50,1e3,123456789012345678901,true,false,null],"b":{"c":"x\n\u00e9\ud83d\ude00 é and more"},"a":{}}`))
 	f.Add([]byte(`{"a":1,"b":2,"c":3,"d":4,"e":5,"f":6,"g":7,"h":8,"i":9,"j":0,"k":1,"l":2,"m":3,"n":4,"o":5,"p":6,"q":7,"a":8}`))
 	f.Add([]byte(` [ -9223372036854775808 , 9223372036854775808, 999999999999999999.9 ] `))
+	f.Add([]byte(`"\ud800"`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		err := agree(t, text)
 		if err == nil || !stdjson.Valid(text) || !utf8.Valid(text) {

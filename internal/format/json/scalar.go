@@ -58,7 +58,7 @@ func (p *parser) escape(text []byte, i int) int {
 	}
 	r, end := p.codeUnit(text, i)
 	if end >= 0 && utf16.IsSurrogate(r) {
-		if end+2 > len(text) {
+		if rest := tree.View(text[end:]); rest == "" || rest == `\` {
 			return p.fail(tree.ErrShort)
 		}
 		var low rune

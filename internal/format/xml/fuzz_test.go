@@ -84,7 +84,7 @@ func standard(text []byte) (contents, error) {
 
 var (
 	// The standard library lets pass some of what XML forbids.
-	stricter = regexp.MustCompile(`after its root|an XML tag|twice|limits.nesting|a comment or CDATA|is not a character|a name but found ':'`)
+	stricter = regexp.MustCompile(`after its root|an XML tag|twice|limits.nesting|a comment or CDATA|is not a character|a name but found '[:!]'`)
 	// It also has the names of an older edition, and checks what does not matter to the data.
 	laxer = regexp.MustCompile(`invalid XML name|expected (element|attribute) name|not allowed in comments|unescaped \]\]>|target name|unsupported version|CharsetReader`)
 	// Here the two read differently on purpose.
