@@ -22,6 +22,7 @@ import (
 func cases() []Case {
 	return slices.Concat(
 		csvCases(),
+		documentCases(),
 	)
 }
 
