@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"tranche/internal/run"
@@ -23,7 +22,7 @@ type book struct {
 	kept     run.Scratch
 	interval time.Duration
 
-	mu      sync.Mutex
+	mu      lock
 	cell    *run.Cell[run.Checkpoint]
 	checked time.Time // when the run was last seen to be going
 
@@ -31,9 +30,15 @@ type book struct {
 	trailing *run.Records
 }
 
+// lock is a mutex that may be held across a store's call even in virtual time, which a sync.Mutex would stop.
+type lock chan struct{}
+
+func (l lock) Lock()   { l <- struct{}{} }
+func (l lock) Unlock() { <-l }
+
 func openBook(ctx context.Context, env *run.Env, r run.Record, plan *run.Plan, m run.Manifest, cell *run.Cell[run.Checkpoint]) *book {
 	b := &book{Checkpoint: &cell.Value, ctx: ctx, env: env, run: r, plan: plan, manifest: m,
-		kept: r.ID.Kept(env.Store), interval: env.CheckpointEvery, cell: cell, checked: time.Now()}
+		kept: r.ID.Kept(env.Store), interval: env.CheckpointEvery, mu: make(lock, 1), cell: cell, checked: time.Now()}
 	if deadline, ok := ctx.Deadline(); ok {
 		b.interval = min(b.interval, time.Until(deadline)/4)
 	}
