@@ -1,6 +1,8 @@
 package record
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 	"unsafe"
 
@@ -93,6 +95,9 @@ func (v Value) appendDecimal(dst []byte) []byte {
 	if v.num < 0 {
 		dst, magnitude = append(dst, '-'), -magnitude
 	}
+	if magnitude < 1e8 && scale < 8 {
+		return appendShort(dst, magnitude, scale)
+	}
 	start := len(dst)
 	dst = strconv.AppendUint(dst, magnitude, 10)
 	if scale == 0 {
@@ -102,6 +107,24 @@ func (v Value) appendDecimal(dst []byte) []byte {
 		dst = insertByte(dst, start, '0')
 	}
 	return insertByte(dst, len(dst)-scale, '.')
+}
+
+// appendShort appends a number of up to eight digits, which it works out side by side in one word.
+func appendShort(dst []byte, magnitude uint64, scale int) []byte {
+	fours := magnitude/10000 | magnitude%10000<<32
+	hundreds := fours * 10486 >> 20 & 0x0000007f0000007f
+	twos := hundreds | (fours-100*hundreds)<<16
+	tens := twos * 103 >> 10 & 0x000f000f000f000f
+	digits := tens | (twos-10*tens)<<8
+	zeros := min(bits.TrailingZeros64(digits)/8, 7-scale)
+	digits |= 0x3030303030303030
+	dst = binary.LittleEndian.AppendUint64(dst, digits>>(8*zeros&63))
+	dst = dst[:len(dst)-zeros-scale]
+	if scale == 0 {
+		return dst
+	}
+	dst = binary.LittleEndian.AppendUint64(append(dst, '.'), digits>>(8*(8-scale)&63))
+	return dst[:len(dst)-8+scale]
 }
 
 func insertByte(b []byte, at int, c byte) []byte {

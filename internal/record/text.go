@@ -12,9 +12,7 @@ func (v Value) AppendText(dst []byte) []byte {
 	switch v.kind {
 	case Text:
 		return append(dst, v.Text()...)
-	case Int:
-		return strconv.AppendInt(dst, v.num, 10)
-	case Decimal:
+	case Int, Decimal:
 		return v.appendDecimal(dst)
 	case Float:
 		return appendFloat(dst, v.Float())

@@ -64,6 +64,12 @@ func TextBytes(b []byte) Value {
 	return Value{ptr: unsafe.Pointer(unsafe.SliceData(b)), num: int64(len(b)), kind: Text}
 }
 
+// Cell borrows text[start:end] as text, or gives null if that is empty. It takes no branch and checks
+// no bounds, as a reader calls it for every field. The text has capacity beyond its length.
+func Cell(text []byte, start, end int) Value {
+	return Value{ptr: unsafe.Add(unsafe.Pointer(unsafe.SliceData(text)), start), num: int64(end - start), kind: Kind(uint64(start-end)>>63) * Text}
+}
+
 // BytesValue borrows b as binary data.
 func BytesValue(b []byte) Value {
 	return Value{ptr: unsafe.Pointer(unsafe.SliceData(b)), num: int64(len(b)), kind: Bytes}

@@ -80,30 +80,37 @@ const (
 	ToPublish Line = "lines/publish.json"
 )
 
+// place is a run's place in a line. A run that is resumed has lost it, and joins at the end.
+type place struct {
+	Run   ID  `json:"run"`
+	Epoch int `json:"epoch"`
+}
+
 // TakeTurn joins a line, and returns a *Later until all the runs ahead have stopped.
 // A turn ends with its run, so there is no lock that a crash could leave behind.
 func (e *Env) TakeTurn(ctx context.Context, line Line, r Record) error {
-	waiting, err := Update(ctx, e.Store, string(line), func(waiting *[]ID) error {
+	mine := place{r.ID, r.Epoch}
+	waiting, err := Update(ctx, e.Store, string(line), func(waiting *[]place) error {
 		before := slices.Clone(*waiting)
 		*waiting = nil
-		for _, id := range before {
-			other, err := LoadRecord(ctx, e.Store, id)
+		for _, held := range before {
+			other, err := LoadRecord(ctx, e.Store, held.Run)
 			if err != nil && !errors.Is(err, ErrNotFound) {
 				return err
 			}
-			if id == r.ID || err == nil && e.Going(other) {
-				*waiting = append(*waiting, id)
+			if held == mine || err == nil && other.Epoch == held.Epoch && e.Going(other) {
+				*waiting = append(*waiting, held)
 			}
 		}
-		if !slices.Contains(before, r.ID) {
-			*waiting = append(*waiting, r.ID)
+		if !slices.Contains(before, mine) {
+			*waiting = append(*waiting, mine)
 		}
 		if slices.Equal(before, *waiting) {
 			return errUnchanged
 		}
 		return nil
 	})
-	if err != nil || waiting[0] == r.ID {
+	if err != nil || waiting[0] == mine {
 		return err
 	}
 	if e.Resident {
@@ -115,9 +122,9 @@ func (e *Env) TakeTurn(ctx context.Context, line Line, r Record) error {
 
 // Ahead returns the run whose turn it is, if r is waiting for it.
 func (e *Env) Ahead(ctx context.Context, r Record) ID {
-	waiting, _ := load[[]ID](ctx, e.Store, string(ToWrite))
-	if slices.Index(waiting, r.ID) > 0 {
-		return waiting[0]
+	waiting, _ := load[[]place](ctx, e.Store, string(ToWrite))
+	if slices.Index(waiting, place{r.ID, r.Epoch}) > 0 {
+		return waiting[0].Run
 	}
 	return ""
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"tranche/bench/workload"
 	"tranche/internal/format"
 	"tranche/internal/format/csv"
 	"tranche/internal/job"
@@ -203,4 +204,31 @@ func FuzzAgainstEncodingCSV(f *testing.F) {
 			t.Fatalf("got %q and %v, want %q", got, err, want)
 		}
 	})
+}
+
+func BenchmarkOrders(b *testing.B) {
+	const rows = 20_000
+	var text bytes.Buffer
+	if err := workload.WriteOrders(&text, rows, 1); err != nil {
+		b.Fatal(err)
+	}
+	decoder, _ := csv.NewDecoder(format.Options{Limits: job.Limits{}.OrDefaults()}, ',')
+	layout, _ := decoder.Probe(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(text.Bytes())), nil })
+	encoder, _ := csv.NewEncoder(job.FileFormat{}, layout.Schema, ',')
+	for _, name := range []string{"Read", "ReadAndWrite"} {
+		b.Run(name, func(b *testing.B) {
+			var out []byte
+			for b.Loop() {
+				reader, _ := decoder.Reader(layout, layout.Start, bytes.NewReader(text.Bytes()[layout.Start.Offset:]))
+				for batch, err := reader.Read(150); err == nil; batch, err = reader.Read(150) {
+					out = out[:0]
+					for i := 0; i < batch.Len() && name != "Read"; i++ {
+						out, _ = encoder.Append(out, batch.Row(i))
+					}
+				}
+				reader.Close()
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/rows, "ns/record")
+		})
+	}
 }

@@ -6,12 +6,12 @@ package csv
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
 
 	"tranche/internal/job"
+	"tranche/internal/record"
 )
 
 // dialect is how one file is written.
@@ -86,11 +86,10 @@ func (d dialect) quoted(text []byte, open int, last bool, line int64) (field quo
 // nextQuote returns the index of the first quote from at, or len(text), and counts the newlines before it.
 func (d dialect) nextQuote(text []byte, at int, lines *int64) int {
 	// Most fields end within a few words, where the library's calls cost more than they save.
-	newlines := spread(d.Newline)
 	for stop := min(at+32, len(text)-7); at < stop; at += 8 {
-		word := binary.LittleEndian.Uint64(text[at:])
-		if found := matches(word, spread('"')) | matches(word, newlines); found != 0 {
-			if at += firstMatch(found); text[at] == '"' {
+		word := record.WordAt(text, at)
+		if found := word.Equal('"') | word.Equal(d.Newline); found != 0 {
+			if at += found.First(); text[at] == '"' {
 				return at
 			}
 			break

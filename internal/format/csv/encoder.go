@@ -1,9 +1,8 @@
 package csv
 
 import (
-	"bytes"
 	"encoding/binary"
-	"math/bits"
+	"slices"
 	"strings"
 
 	"tranche/internal/format"
@@ -16,7 +15,9 @@ type encoder struct {
 	delimiter byte
 	nullText  string
 	header    bool
-	field     []byte
+	// plainScalars says that numbers, dates and the like never need quotes.
+	plainScalars bool
+	field        []byte
 }
 
 // NewEncoder returns an encoder that quotes only where it must. Empty text is written as "", which
@@ -30,6 +31,7 @@ func NewEncoder(settings job.FileFormat, schema record.Schema, defaultDelimiter 
 	if strings.ContainsAny(e.nullText, "\"\r\n"+string(delimiter)) {
 		return nil, job.Errorf(0, "null_text %q cannot hold a quote, a line end or the delimiter", e.nullText)
 	}
+	e.plainScalars = e.nullText == "" && strings.IndexByte(",;|\t", delimiter) >= 0
 	return e, err
 }
 
@@ -59,18 +61,21 @@ func (e *encoder) Append(dst []byte, row []record.Value) ([]byte, error) {
 func (e *encoder) appendRow(dst []byte, row []record.Value) []byte {
 	start := len(dst)
 	for i := range row {
-		from := len(dst)
-		switch v := row[i]; v.Kind() {
-		case record.Null:
-			dst = append(append(dst, e.nullText...), e.delimiter)
-			continue
+		switch v := &row[i]; v.Kind() {
 		case record.Text:
-			dst = append(dst, v.Text()...)
+			var doubtful bool
+			if dst, doubtful = copyText(dst, v.Text(), e.delimiter); doubtful || len(v.Text()) == len(e.nullText) {
+				dst = e.appendText(dst[:len(dst)-len(v.Text())], v.Text())
+			}
+		case record.Null:
+			dst = append(dst, e.nullText...)
 		default:
-			dst = v.Scalar().AppendText(dst)
-		}
-		if e.needsQuotes(dst[from:]) {
-			dst = e.quoteFrom(dst, from)
+			if e.plainScalars && v.Kind() <= record.Timestamp {
+				dst = v.AppendText(dst)
+			} else {
+				e.field = v.Scalar().AppendText(e.field[:0])
+				dst = e.appendText(dst, record.TextBytes(e.field).Text())
+			}
 		}
 		dst = append(dst, e.delimiter)
 	}
@@ -79,44 +84,73 @@ func (e *encoder) appendRow(dst []byte, row []record.Value) []byte {
 	}
 	dst = dst[:len(dst)-1]
 	if (dialect{Delimiter: e.delimiter}).isBlank(dst[start:]) {
-		dst = e.quoteFirst(dst, start) // A blank row would be read as no record.
+		dst = quoteFirst(dst, start, e.delimiter) // A blank row would be read as no record.
 	}
 	return append(dst, '\n')
 }
 
-func (e *encoder) needsQuotes(field []byte) bool {
-	if len(field) == len(e.nullText) && string(field) == e.nullText || len(field) == 0 {
-		return true
+// copyText appends text a word at a time, and reports whether it may need quotes.
+func copyText(dst []byte, text string, delimiter byte) (_ []byte, doubtful bool) {
+	n := len(text)
+	if cap(dst)-len(dst) < n+8 {
+		dst = slices.Grow(dst, n+8)
 	}
-	delimiters := spread(e.delimiter)
-	for cap(field) >= 8 {
-		word := binary.LittleEndian.Uint64(field[:8])
-		found := matches(word, delimiters) | matches(word, spread('"')) | matches(word, spread('\n')) | matches(word, spread('\r'))
-		if len(field) <= 8 {
-			return bits.TrailingZeros64(found)/8 < len(field)
+	to := dst[len(dst) : len(dst)+n+8]
+	var word, found record.Word
+	switch {
+	case n >= 8:
+		for i := 0; i < n-8; i += 8 {
+			word = record.WordAt(text, i)
+			binary.LittleEndian.PutUint64(to[i:], uint64(word))
+			found |= special(word, delimiter)
 		}
-		if found != 0 {
-			return true
-		}
-		field = field[8:]
+		word = record.WordAt(text, n-8)
+		binary.LittleEndian.PutUint64(to[n-8:], uint64(word))
+	case n >= 4:
+		head, tail := halfWord(text[:4]), halfWord(text[n-4:])
+		binary.LittleEndian.PutUint32(to, head)
+		binary.LittleEndian.PutUint32(to[n-4:], tail)
+		word = record.Word(head) | record.Word(tail)<<32
+	case n > 0:
+		first, middle, last := text[0], text[n/2], text[n-1]
+		to[0], to[n/2], to[n-1] = first, middle, last
+		word = record.Word(first) | record.Word(middle)<<8 | record.Word(last)<<16 | 0xffffffffff<<24
 	}
-	return bytes.ContainsAny(field, "\"\r\n") || bytes.IndexByte(field, e.delimiter) >= 0
+	return dst[:len(dst)+n], found|special(word, delimiter) != 0
 }
 
-// quoteFrom puts the field at the end of dst in quotes.
-func (e *encoder) quoteFrom(dst []byte, from int) []byte {
-	e.field = append(e.field[:0], dst[from:]...)
-	dst = append(dst[:from], '"')
-	rest := e.field
-	for i := bytes.IndexByte(rest, '"'); i >= 0; i = bytes.IndexByte(rest, '"') {
-		dst, rest = append(append(dst, rest[:i+1]...), '"'), rest[i+1:]
+func halfWord(s string) uint32 {
+	return uint32(s[3])<<24 | uint32(s[2])<<16 | uint32(s[1])<<8 | uint32(s[0])
+}
+
+// special searches for the delimiter, quotes, and the control characters up to \r.
+func special(word record.Word, delimiter byte) record.Word {
+	return word.Equal(delimiter) | word.Equal('"') | word.Below('\r'+1)
+}
+
+// appendText appends text, in quotes if it needs them.
+func (e *encoder) appendText(dst []byte, text string) []byte {
+	plain := text != "" && text != e.nullText
+	for i := 0; plain && i < len(text); i++ {
+		plain = text[i] != e.delimiter && text[i] != '"' && text[i] != '\n' && text[i] != '\r'
 	}
-	return append(append(dst, rest...), '"')
+	if plain {
+		return append(dst, text...)
+	}
+	return appendQuoted(dst, text)
+}
+
+func appendQuoted(dst []byte, text string) []byte {
+	dst = append(dst, '"')
+	for i := strings.IndexByte(text, '"'); i >= 0; i = strings.IndexByte(text, '"') {
+		dst, text = append(append(dst, text[:i+1]...), '"'), text[i+1:]
+	}
+	return append(append(dst, text...), '"')
 }
 
 // quoteFirst puts the first field of the row at the end of dst in quotes.
-func (e *encoder) quoteFirst(dst []byte, start int) []byte {
-	end := indexFrom(dst, start, e.delimiter)
-	rest := string(dst[end:])
-	return append(e.quoteFrom(dst[:end], start), rest...)
+func quoteFirst(dst []byte, start int, delimiter byte) []byte {
+	row := string(dst[start:])
+	end := indexFrom(dst, start, delimiter) - start
+	return append(appendQuoted(dst[:start], row[:end]), row[end:]...)
 }

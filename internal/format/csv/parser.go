@@ -22,68 +22,86 @@ type parsed struct {
 	stray  bool // a field has text after its closing quote
 }
 
-// parse reads the row at the start of text into as many values as row has room for.
-// Text has 64 bytes of capacity to spare, as a format.Window does.
-func (p *parser) parse(text []byte, last bool, line int64, row []record.Value) (parsed, error) {
-	delimiters, newlines := spread(p.Delimiter), spread(p.Newline)
-	padded := text[:len(text)+64]
+// parse reads the row at the start of text into as many values as row has room for. Text has
+// 64 bytes of capacity to spare, as a format.Window does, and no quote before the index quote.
+func (p *parser) parse(text []byte, quote int, last bool, line int64, row []record.Value) (parsed, error) {
 	result := parsed{lines: 1}
-	// ends has a bit for each delimiter or newline in the 64 bytes from base that is not yet passed.
-	base, ends := -64, uint64(0)
-	for start, n := 0, 0; ; n++ {
-		if padded[start] == '"' && start < len(text) {
-			field, err := p.quoted(text, start, last, line+result.lines-1)
-			if err != nil {
-				return result, err
-			}
-			if n < len(row) {
-				row[n] = p.unquote(text[start+1:field.closing], field.escaped)
-			}
-			result.lines += field.lines
-			result.stray = result.stray || field.stray
-			end := field.closing + 1
-			for end < len(text) && text[end] != p.Delimiter && text[end] != p.Newline {
-				end++
-			}
-			if end == len(text) || text[end] == p.Newline {
-				return result.endingAt(end, n, text, last)
-			}
-			start = end + 1
-			if passed := start - base; passed < 64 {
-				ends &= ^uint64(0) << passed
-			} else {
-				base, ends = start-64, 0
-			}
+	end := indexFrom(text, 0, p.Newline)
+	start := 0
+	for quote < end {
+		if quote > start && text[quote-1] != p.Delimiter {
+			quote = indexFrom(text, quote+1, '"')
 			continue
 		}
-		for ends == 0 {
-			if base += 64; base >= len(text) {
-				base, ends = len(text), 1
-			} else {
-				ends = marks((*[64]byte)(padded[base:]), delimiters, newlines)
+		if quote > start {
+			result.fields = p.split(text[start:quote-1], row, result.fields)
+		}
+		field, err := p.quoted(text, quote, last, line+result.lines-1)
+		if err != nil {
+			return result, err
+		}
+		if result.fields < len(row) {
+			row[result.fields] = p.unquote(text[quote+1:field.closing], field.escaped)
+		}
+		result.fields++
+		if field.lines > 0 {
+			result.lines, end = result.lines+field.lines, indexFrom(text, field.closing, p.Newline)
+		}
+		if start = field.closing + 1; field.stray {
+			result.stray, start = true, indexFrom(text[:end], start, p.Delimiter)
+		}
+		if start == end || text[start] != p.Delimiter {
+			return result.endingAt(end, text, last)
+		}
+		if start++; start < end && text[start] == '"' {
+			quote = start
+		} else {
+			quote = indexFrom(text[:end], start, '"')
+		}
+	}
+	result.fields = p.split(trimReturn(text[start:end]), row, result.fields)
+	return result.endingAt(end, text, last)
+}
+
+// split stores the fields of text, none of which is quoted, from row[n] on. It returns the new number of fields.
+func (p *parser) split(text []byte, row []record.Value, n int) int {
+	first, start := n, 0
+	for base := 0; base < len(text); base += 64 {
+		ends := marks((*[64]byte)(text[base:base+64]), p.Delimiter)
+		if rest := uint(len(text) - base); rest < 64 {
+			ends &= 1<<rest - 1
+		}
+		for ; ends != 0; ends &= ends - 1 {
+			end := base + bits.TrailingZeros64(ends)
+			if uint(n) < uint(len(row)) {
+				row[n] = record.Cell(text, start, end)
 			}
+			n, start = n+1, end+1
 		}
-		end := min(base+bits.TrailingZeros64(ends), len(text))
-		ends &= ends - 1
-		if end == len(text) || text[end] != p.Delimiter {
-			if n < len(row) {
-				row[n] = p.value(trimReturn(text[start:end]))
-			}
-			return result.endingAt(end, n, text, last)
+	}
+	if n < len(row) {
+		row[n] = record.Cell(text, start, len(text))
+	}
+	if p.nullText != "" {
+		p.applyNullText(row[min(first, len(row)):min(n+1, len(row))])
+	}
+	return n + 1
+}
+
+func (p *parser) applyNullText(cells []record.Value) {
+	for i, cell := range cells {
+		if cells[i] = record.TextValue(cell.Text()); cell.Text() == p.nullText {
+			cells[i] = record.Value{}
 		}
-		if n < len(row) {
-			row[n] = p.value(text[start:end])
-		}
-		start = end + 1
 	}
 }
 
-// endingAt completes a row whose last field has index n and ends at text[end].
-func (r parsed) endingAt(end, n int, text []byte, last bool) (parsed, error) {
+// endingAt completes a row whose newline is text[end].
+func (r parsed) endingAt(end int, text []byte, last bool) (parsed, error) {
 	if end == len(text) && !last {
 		return r, errPartial
 	}
-	r.size, r.fields = min(end+1, len(text)), n+1
+	r.size = min(end+1, len(text))
 	return r, nil
 }
 
@@ -94,17 +112,10 @@ func trimReturn(field []byte) []byte {
 	return field
 }
 
-func (p *parser) value(field []byte) record.Value {
-	if len(field) == len(p.nullText) && (len(field) == 0 || string(field) == p.nullText) {
-		return record.Value{}
-	}
-	return record.TextBytes(field)
-}
-
 // unquote gives null only for an empty field, and only without null_text: quotes protect that text.
 func (p *parser) unquote(field []byte, escaped bool) record.Value {
-	if len(field) == 0 {
-		return p.value(field)
+	if len(field) == 0 && p.nullText == "" {
+		return record.Value{}
 	}
 	if !escaped {
 		return record.TextBytes(field)

@@ -111,7 +111,7 @@ func (d *decoder) read(dialect dialect, text []byte, last bool, at format.Positi
 	var values []record.Value
 	for records := 0; records < sampleRows && r.err == nil && (at.Offset < int64(len(text)) || !last); {
 		var found parsed
-		if found, r.err = p.parse(text[at.Offset:], last, at.Line, values); r.err != nil {
+		if found, r.err = p.parse(text[at.Offset:], indexFrom(text[at.Offset:], 0, '"'), last, at.Line, values); r.err != nil {
 			break
 		}
 		if found.fields > len(values) {

@@ -16,6 +16,7 @@ type reader struct {
 	parser
 	window *format.Window
 	line   int64
+	quote  int // the index of the window's next quote, or negative if it must be looked for
 	batch  record.Batch
 }
 
@@ -33,6 +34,7 @@ func (r *reader) Read(limit int) (*record.Batch, error) {
 		if r.window.Last {
 			return nil, io.EOF
 		}
+		r.quote = -1
 		if err := r.window.Fill(r.line); err != nil {
 			return nil, err
 		}
@@ -43,8 +45,11 @@ func (r *reader) Read(limit int) (*record.Batch, error) {
 func (r *reader) parseWindow(limit int) error {
 	b, w := &r.batch, r.window
 	for b.Len() < limit && len(w.Bytes) > 0 {
+		if r.quote < 0 {
+			r.quote = indexFrom(w.Bytes, 0, '"')
+		}
 		row := b.AddRow()
-		found, err := r.parse(w.Bytes, w.Last, r.line, row)
+		found, err := r.parse(w.Bytes, r.quote, w.Last, r.line, row)
 		if err != nil {
 			b.Truncate(b.Len() - 1)
 			return err
@@ -61,7 +66,7 @@ func (r *reader) parseWindow(limit int) error {
 				r.judge(found, row, trimReturn(raw))
 			}
 		}
-		w.Bytes, r.line = w.Bytes[found.size:], r.line+found.lines
+		w.Bytes, r.line, r.quote = w.Bytes[found.size:], r.line+found.lines, r.quote-found.size
 	}
 	return nil
 }
@@ -82,7 +87,7 @@ func (r *reader) judge(found parsed, row []record.Value, raw []byte) {
 
 func (r *reader) emptyBeyond(columns, fields int, raw []byte) bool {
 	all := r.arena.Values(fields)
-	_, err := r.parse(raw, true, r.line, all)
+	_, err := r.parse(raw, indexFrom(raw, 0, '"'), true, r.line, all)
 	return err == nil && !slices.ContainsFunc(all[columns:], func(v record.Value) bool { return v.Text() != "" })
 }
 
