@@ -23,6 +23,7 @@ func cases() []Case {
 	return slices.Concat(
 		csvCases(),
 		documentCases(),
+		fileCases(),
 	)
 }
 
