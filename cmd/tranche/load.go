@@ -133,6 +133,11 @@ func (cmd *cancelCmd) Run(c *console) error {
 
 // follow shows progress while take brings a run to its end, and then the result.
 func (s *session) follow(r run.Record, take func(ctx, interrupt context.Context, r run.Record) error) error {
+	for _, t := range s.job.Targets {
+		if s.args.JSON && t.Value.File != nil && t.Value.File.Path == "-" {
+			return job.Errorf(t.Line, "target %s and --json would share standard output: leave --json out, and get the report from `tranche status --json`", t.Name)
+		}
+	}
 	doneBefore := int64(0)
 	if r.Epoch > 0 {
 		if report, err := s.app.Report(s.ctx, r); err == nil {

@@ -153,8 +153,6 @@ type Part struct {
 	Length  int64  `json:"length"`
 	Records int64  `json:"records,omitempty"`
 	Rows    int64  `json:"rows,omitempty"`
-	// Name is the file that the rows belong to, where chunks name their own.
-	Name string `json:"name,omitempty"`
 	// Detail is the target's own, and small.
 	Detail []byte `json:"detail,omitempty"`
 }

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -53,7 +54,7 @@ func (t textReading) estimate(ctx context.Context, in *input) (records, bytes in
 	defer w.Close()
 	for bytes < 1<<20 {
 		const step = 64
-		passed, err := w.pass(step, io.Discard)
+		passed, err := w.pass(ctx, step, io.Discard)
 		if records, bytes = records+passed, w.position().Offset-in.Layout.Start.Offset; err != nil || passed < step {
 			return records, bytes, err
 		}
@@ -129,7 +130,7 @@ func (w *textWalker) cut(ctx context.Context, n int64) (piece run.Piece, err err
 	if w.in.spooled() {
 		to = copied
 	}
-	if piece.Records, err = w.pass(n, to); err != nil || piece.Records == 0 {
+	if piece.Records, err = w.pass(ctx, n, to); err != nil || piece.Records == 0 {
 		return piece, err
 	}
 	if w.in.spooled() && w.in.source.env.Spread && w.text.outlasts(w.in.Object.Size, longestInvocation) {
@@ -140,7 +141,7 @@ func (w *textWalker) cut(ctx context.Context, n int64) (piece run.Piece, err err
 }
 
 // pass copies the next n records, or fewer where the file ends.
-func (w *textWalker) pass(n int64, to io.Writer) (passed int64, err error) {
+func (w *textWalker) pass(ctx context.Context, n int64, to io.Writer) (passed int64, err error) {
 	for {
 		if len(w.window.Bytes) > 0 || w.window.Last {
 			used, records, err := w.scanner.Scan(w.window.Bytes, w.window.Last, n-passed)
@@ -155,7 +156,7 @@ func (w *textWalker) pass(n int64, to io.Writer) (passed int64, err error) {
 				return passed, nil
 			}
 		}
-		if err := w.window.Fill(w.position().Line); err != nil {
+		if err := cmp.Or(ctx.Err(), w.window.Fill(w.position().Line)); err != nil {
 			return passed, err
 		}
 	}

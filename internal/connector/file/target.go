@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -137,16 +138,28 @@ func (t *target) Check(ctx context.Context) error {
 	if t.toStdout() {
 		return nil
 	}
-	store, key, err := t.env.Locate(ctx, inExistingFolder(resolve(t.env, names[0])))
+	if err := t.tryWriting(ctx, inExistingFolder(resolve(t.env, names[0]))); err != nil {
+		return fmt.Errorf("cannot write %s: %w", names[0], err)
+	}
+	return nil
+}
+
+// tryWriting starts a draft and drops it.
+func (t *target) tryWriting(ctx context.Context, address string) error {
+	store, key, err := t.env.Locate(ctx, address)
 	if err != nil {
 		return err
 	}
 	draft, err := store.Draft(ctx, key)
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", names[0], err)
+		return err
 	}
-	draft.Discard()
-	return nil
+	defer draft.Discard()
+	if !isS3(address) {
+		return nil
+	}
+	_, err = draft.Write(make([]byte, 16<<10)) // S3 is asked only once a draft is too large to keep in memory.
+	return cmp.Or(err, draft.Seal())
 }
 
 // inExistingFolder returns the first thing that writing a file would make, so that a check makes no folder.

@@ -280,6 +280,7 @@ func TestEveryFormatGoesThroughS3(t *testing.T) {
 	bucket := cloudtest.Kumo().Use(t).Bucket(t)
 	text := "n,price,day,at,ok\n" + strings.Repeat("1,1.10,2026-03-08,2026-03-08T23:30:00Z,true\n", 5)
 	f := newFolder(t, files{"in.csv": text})
+	f.fails(writeJob("file: s3://"+cloudtest.Name()+"/o.csv"), "cannot write s3://")
 	for _, format := range everyFormat {
 		for _, perFile := range []int{2, 0} { // The second run removes the first one's surplus.
 			if got, err := f.roundTrip("s3://"+bucket+"/a b", format, 2, 2, perFile); err != nil || got != text {

@@ -86,7 +86,7 @@ func (w *xlsxWalker) cut(ctx context.Context, n int64) (piece run.Piece, err err
 		} else if err != nil {
 			return piece, err
 		}
-		if err := writer.Write(one, 0, 1); err != nil {
+		if err := cmp.Or(ctx.Err(), writer.Write(one, 0, 1)); err != nil {
 			return piece, err
 		}
 	}

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"math/bits"
@@ -164,6 +165,10 @@ func (c *chunkReader) readData(header *meta.PageHeader, body []byte, entries int
 	present := c.present(0, entries)
 	if present == entries {
 		c.defs = c.defs[:0]
+	}
+	more, err := decodedSize(encoding, body, present)
+	if err := cmp.Or(err, c.hold(&c.held, c.held+more)); err != nil {
+		return err
 	}
 	return c.values.decode(c.node, encoding, body, present)
 }

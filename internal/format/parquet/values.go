@@ -91,7 +91,7 @@ func (v *values) decode(leaf *node, encoding meta.Encoding, src []byte, count in
 			}
 		}
 	case encoding == meta.DeltaBinaryPacked || encoding == meta.DeltaLengthByteArray || encoding == meta.DeltaByteArray:
-		if err := v.decodeDeltas(encoding, src, count); err != nil {
+		if err := v.decodeDeltas(encoding, src); err != nil {
 			return damaged("column %s: %v", leaf.name, err)
 		}
 	default:
@@ -100,16 +100,46 @@ func (v *values) decode(leaf *node, encoding meta.Encoding, src []byte, count in
 	return nil
 }
 
-func (v *values) decodeDeltas(encoding meta.Encoding, src []byte, count int) (err error) {
-	var claimed uint64 // It follows the block's size and the number of miniblocks.
-	for header, i := src, 0; i < 3; i++ {
-		var size int
-		claimed, size = binary.Uvarint(header)
-		header = header[size:]
+// decodedSize returns what a page's values take once decoded, beyond the page itself. It also
+// checks the counts of delta-coded values, which the library's decoders would allocate unseen.
+func decodedSize(encoding meta.Encoding, src []byte, count int) (int64, error) {
+	if count == 0 || encoding < meta.DeltaBinaryPacked || encoding > meta.DeltaByteArray {
+		return 0, nil
 	}
-	if claimed != uint64(count) {
-		return fmt.Errorf("a page of %d values claims %d", count, claimed)
+	rest, ok := skipDeltas(src, count)
+	if ok && encoding == meta.DeltaByteArray { // the lengths of shared prefixes, then those of suffixes
+		if _, ok = skipDeltas(rest, count); ok {
+			return int64(new(delta.ByteArrayEncoding).EstimateDecodeByteArraySize(src)), nil
+		}
 	}
+	if !ok {
+		return 0, damaged("a page does not hold its %d values", count)
+	}
+	return 0, nil
+}
+
+// skipDeltas passes over delta-coded numbers, and reports whether there are count of them.
+func skipDeltas(src []byte, count int) (rest []byte, ok bool) {
+	number := func() int {
+		n, size := binary.Uvarint(src)
+		src = src[size:]
+		return int(uint32(n))
+	}
+	blockSize, miniblocks, claimed, _ := number(), number(), number(), number()
+	if claimed != count || miniblocks == 0 || blockSize < miniblocks {
+		return nil, false
+	}
+	for left := count - 1; left > 0; {
+		var widths []byte
+		number() // the block's least delta
+		for widths, src = cut(src, miniblocks); left > 0 && len(widths) > 0; widths = widths[1:] {
+			src, left = src[min(len(src), blockSize/miniblocks*int(widths[0])/8):], left-blockSize/miniblocks
+		}
+	}
+	return src, true
+}
+
+func (v *values) decodeDeltas(encoding meta.Encoding, src []byte) (err error) {
 	switch dst := v.plainBuffer[:0]; {
 	case encoding == meta.DeltaLengthByteArray:
 		v.form = bounded
