@@ -94,7 +94,7 @@ func newWriting(name string, settings job.FileTarget, schema record.Schema, pack
 	case pack != plain:
 		return nil, fmt.Errorf("%s is compressed already: end the name with .%[1]s", name)
 	case name == "parquet":
-		return parquetWriting{schema: schema}, nil
+		return newParquetWriting(schema), nil
 	case name == "xlsx":
 		return newXLSXWriting(settings, schema)
 	}

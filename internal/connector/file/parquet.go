@@ -3,10 +3,13 @@ package file
 import (
 	"context"
 	"io"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"tranche/internal/format"
 	"tranche/internal/format/parquet"
+	"tranche/internal/job"
 	"tranche/internal/record"
 	"tranche/internal/run"
 )
@@ -43,8 +46,20 @@ func (p parquetReading) probe(ctx context.Context, in *input) (found survey, err
 	in.Layout.Schema = file.Schema()
 	found.records, found.bytes = file.Size()
 	found.bytes = max(found.bytes, found.records*int64(8*in.Layout.Schema.Width())) // Dictionaries hide the work.
-	found.spelling, err = in.settle(file.Reader(), 0)
+	reader, err := file.Reader(0)
+	if err != nil || !in.declaresText() {
+		return found, err
+	}
+	found.spelling, err = in.settle(reader, 0)
 	return found, err
+}
+
+// declaresText reports whether the job gives a type to a column that holds text, which may have a spelling.
+func (in *input) declaresText() bool {
+	return slices.ContainsFunc(in.source.env.Types, func(declared job.Entry[job.Type]) bool {
+		column := in.Layout.Schema.Find(declared.Name)
+		return column >= 0 && in.Layout.Schema.Columns[column].Kind == record.Text
+	})
 }
 
 func (p parquetReading) walk(ctx context.Context, in *input, at format.Position, _ run.Scratch) (walker, error) {
@@ -61,8 +76,7 @@ func (p parquetReading) read(ctx context.Context, in *input, piece run.Piece, _ 
 	if err != nil {
 		return nil, err
 	}
-	reader := file.Reader()
-	return reader, reader.Skip(piece.Offset)
+	return file.Reader(piece.Offset)
 }
 
 type parquetWalker struct{ next, rows int64 }
@@ -78,12 +92,17 @@ func (w *parquetWalker) Close() error              { return nil }
 
 // parquetWriting makes a row group of each part.
 type parquetWriting struct {
-	schema record.Schema
-	shape  parquet.Shape // of the rows of all files
+	schema  record.Schema
+	shape   parquet.Shape // of the rows of all files
+	writers *sync.Pool    // between parts, for their buffers
+}
+
+func newParquetWriting(schema record.Schema) writing {
+	return parquetWriting{schema: schema, writers: &sync.Pool{New: func() any { return parquet.NewWriter(schema) }}}
 }
 
 func (p parquetWriting) writer(out io.Writer) (rowWriter, error) {
-	return parquetWriter{parquet.NewWriter(p.schema), out}, nil
+	return &parquetWriter{writers: p.writers, out: out}, nil
 }
 
 func (p parquetWriting) preview(rows *record.Batch) (string, error) {
@@ -118,18 +137,25 @@ func (p parquetWriting) joiner(ctx context.Context, out run.Draft, state run.Sto
 }
 
 type parquetWriter struct {
-	rows *parquet.Writer
-	out  io.Writer
+	writers *sync.Pool
+	part    *parquet.Writer // nil between parts
+	out     io.Writer
 }
 
-func (w parquetWriter) add(rows *record.Batch, from, to int) (refusal, err error) {
-	return w.rows.Add(rows, from, to)
+func (w *parquetWriter) add(rows *record.Batch, from, to int) (refusal, err error) {
+	if w.part == nil {
+		w.part = w.writers.Get().(*parquet.Writer)
+	}
+	return w.part.Add(rows, from, to)
 }
 
-func (w parquetWriter) full() bool { return w.rows.Full() }
+func (w *parquetWriter) full() bool { return w.part.Full() }
 
-func (w parquetWriter) end(l *label) (err error) {
-	l.Shape, err = w.rows.End(w.out)
+func (w *parquetWriter) end(l *label) (err error) {
+	if l.Shape, err = w.part.End(w.out); err == nil {
+		w.writers.Put(w.part)
+		w.part = nil
+	}
 	return err
 }
 

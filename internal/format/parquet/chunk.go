@@ -213,14 +213,15 @@ func (c *chunkReader) skip(rows int64) (err error) {
 
 // fill puts the next n entries of a flat column, all in the current page, into every stride-th value of dst.
 func (c *chunkReader) fill(dst []record.Value, stride, n int) (valid bool) {
-	valid = true
-	for i := range n {
-		if len(c.defs) > 0 && c.defs[c.entry+i] < c.def {
+	present := c.present(c.entry, c.entry+n)
+	valid = c.values.fill(dst, stride, present)
+	for i := n - 1; i >= present; i-- { // Spread them out among the nulls, from the end.
+		if c.defs[c.entry+i] < c.def {
 			dst[i*stride] = record.Value{}
-			continue
+		} else {
+			present--
+			dst[i*stride] = dst[present*stride]
 		}
-		v := c.values.take()
-		dst[i*stride], valid = v, valid && !v.IsNull()
 	}
 	c.entry += n
 	return valid

@@ -98,8 +98,8 @@ func decodeRuns[T uint8 | uint32](dst []T, src []byte, width uint) error {
 			var value [4]byte
 			src = src[copy(value[:], src[:(width+7)/8:len(src)]):]
 			run, repeated := dst[:count], T(little.Uint32(value[:]))
-			for i := range run {
-				run[i] = repeated
+			for done := copy(run, []T{repeated}); done < len(run); done *= 2 {
+				copy(run[done:], run[:done])
 			}
 			dst = dst[count:]
 			continue
@@ -117,6 +117,12 @@ func decodeRuns[T uint8 | uint32](dst []T, src []byte, width uint) error {
 
 func unpackBits[T uint8 | uint32](dst []T, src []byte, width uint) {
 	mask, bit := uint64(1)<<width-1, uint(0)
+	for ; width <= 8 && len(dst) >= 8 && len(src) >= 8; dst, src = dst[8:], src[width:] {
+		word := little.Uint64(src) // It holds eight values.
+		for i := range 8 {
+			dst[i], word = T(word&mask), word>>(width&63)
+		}
+	}
 	for i := range dst {
 		var word uint64
 		if at := bit / 8; at+8 <= uint(len(src)) {

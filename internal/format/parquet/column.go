@@ -124,8 +124,8 @@ func (c *column) endPages() (size int) {
 
 // addFrom adds rows of a file that has only this column, in a narrower shape or the same.
 func (c *column) addFrom(f *File, skip, rows int64) error {
-	reader := f.Reader()
-	if err := reader.Skip(skip); err != nil {
+	reader, err := f.Reader(skip)
+	if err != nil {
 		return err
 	}
 	for rows > 0 {

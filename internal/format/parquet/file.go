@@ -45,6 +45,7 @@ type File struct {
 	fields  []*node
 	leaves  []*node
 	groups  []meta.RowGroup
+	idle    *idleReaders
 }
 
 func damaged(format string, args ...any) error {
@@ -102,7 +103,7 @@ func (f *File) describe(schema []meta.SchemaElement, groups []meta.RowGroup) err
 	if f.fields, err = b.children(schema[0], levels{}, 0); err != nil {
 		return err
 	}
-	f.leaves, f.groups = b.leaves, groups
+	f.leaves, f.groups, f.idle = b.leaves, groups, new(idleReaders)
 	for _, group := range groups {
 		if len(group.Columns) != len(f.leaves) || group.NumRows < 0 {
 			return damaged("a row group does not match the schema")

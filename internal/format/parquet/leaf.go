@@ -1,10 +1,8 @@
 package parquet
 
 import (
-	"bytes"
 	"encoding/binary"
 	"hash/crc32"
-	"hash/maphash"
 	"math"
 	"math/big"
 	"math/bits"
@@ -18,24 +16,22 @@ import (
 )
 
 const (
-	pageBytes   = 128 << 10
+	pageBytes   = 56 << 10 // Snappy is faster below 64 KiB
 	pageEntries = 1 << 15
 	wideBytes   = 16
-	// A dictionary pays only for values that repeat. Beyond these sizes, the rest of a chunk is plain.
-	dictionaryEntries = 4096
-	dictionaryBytes   = 256 << 10
 )
 
 // leafWriter makes one column chunk: a dictionary while that pays, then plain values, all in Snappy pages.
 type leafWriter struct {
 	shape Shape
 	levels
-	path []string
+	path  []string
+	width int // of a number
 
 	defs, reps []uint8
 	plain      []byte
 	indexes    []int32
-	dictionary *dictionary
+	dictionary dictionary
 	indexing   bool
 
 	pages           []byte
@@ -47,13 +43,17 @@ type leafWriter struct {
 
 func newLeafWriter(shape Shape, at levels, path []string) *leafWriter {
 	w := &leafWriter{shape: shape, levels: at, path: path}
+	if !shape.isWide() {
+		w.width = widths[shape.physical()]
+	}
 	w.reset()
 	return w
 }
 
 func (w *leafWriter) reset() {
 	w.pages, w.unpackedSize, w.entries, w.nulls, w.least, w.greatest = w.pages[:0], 0, 0, 0, math.MaxInt64, math.MinInt64
-	w.dictionary, w.indexing = &dictionary{}, w.shape.Kind != record.Bool
+	w.dictionary.reset()
+	w.indexing = w.shape.Kind != record.Bool && !w.shape.isWide()
 }
 
 func (w *leafWriter) addLevels(at levels) {
@@ -64,39 +64,51 @@ func (w *leafWriter) addLevels(at levels) {
 
 func (w *leafWriter) add(v record.Value, rep uint8) {
 	w.addLevels(levels{w.def, rep})
+	var n int64
 	switch w.shape.Kind {
 	case record.Text, record.Bytes:
-		w.plain = append(little.AppendUint32(w.plain, uint32(len(v.Text()))), v.Text()...)
-	case record.Int:
-		w.addInt64(v.Int())
-	case record.Decimal:
-		if n, scale, _ := v.Scaled(); w.shape.isWide() {
-			w.plain = appendWide(w.plain, v, w.shape.Scale)
+		if w.indexing {
+			w.indexes = append(w.indexes, w.dictionary.ofText(v.Text()))
 		} else {
-			w.addInt64(n * powersOfTen[w.shape.Scale-scale])
+			w.plain = appendText(w.plain, v.Text())
 		}
-	case record.Date:
-		w.addInt64(v.Days())
-		w.plain = w.plain[:len(w.plain)-4]
-	case record.Timestamp:
-		if seconds, nanos, _ := v.Instant(); w.shape.Fine {
-			w.addInt64(seconds*1e9 + int64(nanos))
-		} else {
-			w.addInt64(seconds*1e6 + int64(nanos)/1000)
-		}
-	case record.Float:
-		w.plain = little.AppendUint64(w.plain, math.Float64bits(v.Float()))
+		return
 	case record.Bool:
 		w.plain = append(w.plain, byte(v.Int()))
+		return
+	case record.Decimal:
+		if w.shape.isWide() {
+			w.plain = appendWide(w.plain, v, w.shape.Scale)
+			return
+		}
+		coefficient, scale, _ := v.Scaled()
+		n = coefficient * powersOfTen[w.shape.Scale-scale]
+	case record.Int:
+		n = v.Int()
+	case record.Date:
+		n = v.Days()
+	case record.Float:
+		n = int64(math.Float64bits(v.Float()))
+	case record.Timestamp:
+		seconds, nanos, _ := v.Instant()
+		if n = seconds*1e6 + int64(nanos)/1000; w.shape.Fine {
+			n = seconds*1e9 + int64(nanos)
+		}
 	}
+	w.least, w.greatest = min(w.least, n), max(w.greatest, n)
 	if w.indexing {
-		w.indexes, w.plain = append(w.indexes, w.dictionary.index(w.plain)), w.plain[:0]
+		w.indexes = append(w.indexes, w.dictionary.ofNumber(uint64(n), w.width))
+	} else {
+		w.plain = appendNumber(w.plain, uint64(n), w.width)
 	}
 }
 
-func (w *leafWriter) addInt64(n int64) {
-	w.least, w.greatest = min(w.least, n), max(w.greatest, n)
-	w.plain = little.AppendUint64(w.plain, uint64(n))
+func appendText(dst []byte, text string) []byte {
+	return append(little.AppendUint32(dst, uint32(len(text))), text...)
+}
+
+func appendNumber(dst []byte, n uint64, width int) []byte {
+	return little.AppendUint64(dst, n)[:len(dst)+width]
 }
 
 // appendWide appends a decimal at a scale, in big-endian two's complement.
@@ -175,62 +187,18 @@ func (w *leafWriter) appendPage(dst []byte, header meta.PageHeader, body []byte)
 func (w *leafWriter) end(offset int64) (chunk meta.ColumnMetaData, dictionary, pages []byte) {
 	w.endPage()
 	chunk = meta.ColumnMetaData{Type: w.shape.physical(), Encoding: []meta.Encoding{meta.Plain, meta.RLE}, PathInSchema: w.path, Codec: meta.Snappy, NumValues: w.entries}
-	if entries := len(w.dictionary.ends); entries > 0 {
-		header := meta.PageHeader{Type: meta.DictionaryPage, DictionaryPageHeader: thrift.New(meta.DictionaryPageHeader{NumValues: int32(entries)})}
+	if entries := w.dictionary.count; entries > 0 {
+		header := meta.PageHeader{Type: meta.DictionaryPage, DictionaryPageHeader: thrift.New(meta.DictionaryPageHeader{NumValues: entries})}
 		dictionary = w.appendPage(nil, header, w.dictionary.plain)
 		chunk.Encoding, chunk.DictionaryPageOffset = append(chunk.Encoding, meta.RLEDictionary), offset
 	}
 	chunk.DataPageOffset = offset + int64(len(dictionary))
 	chunk.TotalCompressedSize, chunk.TotalUncompressedSize = int64(len(dictionary)+len(w.pages)), w.unpackedSize
-	if chunk.Statistics.NullCount = w.nulls; w.least <= w.greatest {
-		chunk.Statistics.MinValue = little.AppendUint64(nil, uint64(w.least))[:widths[chunk.Type]]
-		chunk.Statistics.MaxValue = little.AppendUint64(nil, uint64(w.greatest))[:widths[chunk.Type]]
+	if chunk.Statistics.NullCount = w.nulls; w.least <= w.greatest && w.shape.Kind != record.Float {
+		chunk.Statistics.MinValue = appendNumber(nil, uint64(w.least), w.width)
+		chunk.Statistics.MaxValue = appendNumber(nil, uint64(w.greatest), w.width)
 	}
 	pages = w.pages
 	w.reset()
 	return chunk, dictionary, pages
-}
-
-// dictionary numbers distinct values.
-type dictionary struct {
-	plain []byte
-	ends  []uint32
-	slots []int32 // an index plus one, by hash
-}
-
-var seed = maphash.MakeSeed()
-
-func (d *dictionary) isFull() bool {
-	return len(d.ends) >= dictionaryEntries || len(d.plain) >= dictionaryBytes
-}
-
-func (d *dictionary) entry(i int32) []byte {
-	if i == 0 {
-		return d.plain[:d.ends[0]]
-	}
-	return d.plain[d.ends[i-1]:d.ends[i]]
-}
-
-func (d *dictionary) slot(value []byte) *int32 {
-	for at := maphash.Bytes(seed, value); ; at++ {
-		if slot := &d.slots[at&uint64(len(d.slots)-1)]; *slot == 0 || bytes.Equal(d.entry(*slot-1), value) {
-			return slot
-		}
-	}
-}
-
-func (d *dictionary) index(value []byte) int32 {
-	if 2*len(d.ends) >= len(d.slots) {
-		d.slots = make([]int32, max(64, 4*len(d.slots)))
-		for i := range int32(len(d.ends)) {
-			*d.slot(d.entry(i)) = i + 1
-		}
-	}
-	slot := d.slot(value)
-	if *slot == 0 {
-		d.plain = append(d.plain, value...)
-		d.ends = append(d.ends, uint32(len(d.plain)))
-		*slot = int32(len(d.ends))
-	}
-	return *slot - 1
 }

@@ -52,14 +52,19 @@ func read(data []byte, skip int64, options Options) (t table, err error) {
 		return t, err
 	}
 	t.schema = f.Schema()
-	reader, arena := f.Reader(), new(record.Arena)
-	for err = reader.Skip(skip); err == nil && len(t.rows) < 1<<20; {
+	var arena record.Arena
+	for err == nil && len(t.rows) < 1<<20 { // Each batch has a reader of its own, as if for another worker.
+		var reader *Reader
 		var batch *record.Batch
+		if reader, err = f.Reader(skip + int64(len(t.rows))); err != nil {
+			break
+		}
 		if batch, err = reader.Read(7); err == nil {
 			for i := range batch.Len() {
 				t.rows = append(t.rows, arena.Clone(record.ListValue(batch.Row(i))).Items())
 			}
 		}
+		reader.Close()
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
+	"sync"
 
 	"tranche/internal/record"
 )
@@ -19,13 +21,14 @@ const (
 
 // Reader reads a file's rows in order. It is a record.Reader.
 type Reader struct {
-	file   *File
-	chunks []chunkReader
-	group  int   // the next row group
-	left   int64 // rows in the current one
-	row    int64 // the next row of the file, from 0
-	whole  []byte
-	held   int64 // the bytes of all current pages
+	file     *File
+	chunks   []chunkReader
+	group    int   // the next row group
+	left     int64 // rows in the current one
+	row      int64 // the next row of the file, from 0
+	whole    []byte
+	reusable bool  // it is open, and no read has failed
+	held     int64 // the bytes of all current pages
 
 	batch record.Batch
 	arena record.Arena
@@ -33,20 +36,56 @@ type Reader struct {
 	size  int            // of the nested values of the row being read
 }
 
-// Reader starts at the first row.
-func (f *File) Reader() *Reader {
-	r := &Reader{file: f, chunks: make([]chunkReader, len(f.leaves)), batch: record.Batch{Width: len(f.fields)}}
-	for i, leaf := range f.leaves {
-		r.chunks[i] = chunkReader{node: leaf, reader: r}
-	}
-	return r
+// idleReaders have been closed. Pages are often larger than a worker's share of the rows,
+// and a reader that stopped in one can go on without unpacking it again.
+type idleReaders struct {
+	sync.Mutex
+	readers []*Reader
 }
 
-// Close does nothing, as a reader keeps nothing open.
-func (r *Reader) Close() error { return nil }
+// take returns the reader that is closest before a row, or nil.
+func (idle *idleReaders) take(row int64) (closest *Reader) {
+	idle.Lock()
+	defer idle.Unlock()
+	for _, r := range idle.readers {
+		if r.row > row {
+			r.group, r.left, r.row = 0, 0, 0
+		}
+		if closest == nil || r.row > closest.row {
+			closest = r
+		}
+	}
+	idle.readers = slices.DeleteFunc(idle.readers, func(r *Reader) bool { return r == closest })
+	return closest
+}
 
-// Skip passes over n rows. It fetches no row group and unpacks no flat page that it passes whole.
-func (r *Reader) Skip(n int64) (err error) {
+// Reader starts at a row, from 0.
+func (f *File) Reader(row int64) (*Reader, error) {
+	r := f.idle.take(row)
+	if r == nil {
+		r = &Reader{chunks: make([]chunkReader, len(f.leaves)), batch: record.Batch{Width: len(f.fields)}}
+		for i, leaf := range f.leaves {
+			r.chunks[i] = chunkReader{node: leaf, reader: r}
+		}
+	}
+	r.file = f
+	err := r.skip(row - r.row)
+	r.reusable = err == nil
+	return r, err
+}
+
+// Close hands the reader back to its file.
+func (r *Reader) Close() error {
+	if idle := r.file.idle; r.reusable {
+		idle.Lock()
+		defer idle.Unlock()
+		r.reusable, idle.readers = false, append(idle.readers, r)
+	}
+	return nil
+}
+
+// skip passes over n rows. It fetches no row group and unpacks no flat page that it passes whole.
+func (r *Reader) skip(n int64) (err error) {
 	defer survive(&err)
 	if r.row += n; n >= r.left {
 		for n, r.left = n-r.left, 0; r.group < len(r.file.groups) && n >= r.file.groups[r.group].NumRows; r.group++ {
@@ -109,6 +148,7 @@ func (r *Reader) nextGroup() (err error) {
 // Read ends a batch with any flat column's page, whose text the batch borrows.
 func (r *Reader) Read(limit int) (batch *record.Batch, err error) {
 	defer survive(&err)
+	r.reusable = false
 	for r.left == 0 {
 		if err := r.nextGroup(); err != nil {
 			return nil, err
@@ -142,7 +182,7 @@ func (r *Reader) Read(limit int) (batch *record.Batch, err error) {
 			return nil, fmt.Errorf("rows %d to %d: %w", r.row+1, r.row+int64(n), notUTF8(field))
 		}
 	}
-	r.left, r.row = r.left-int64(n), r.row+int64(n)
+	r.left, r.row, r.reusable = r.left-int64(n), r.row+int64(n), true
 	return &r.batch, nil
 }
 

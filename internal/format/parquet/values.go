@@ -16,6 +16,7 @@ type values struct {
 	form       form
 	plain      []byte
 	width      int
+	ascii      bool     // plain is text that needs no check
 	numbers    []uint32 // indexes into dictionary, or offsets into plain
 	dictionary []record.Value
 	convert    converter
@@ -50,6 +51,43 @@ func (v *values) take() record.Value {
 	return v.convert(b)
 }
 
+// fill takes n values into every stride-th of dst, and reports whether all are valid.
+func (v *values) fill(dst []record.Value, stride, n int) (valid bool) {
+	valid = true
+	switch plain := v.plain; {
+	case v.form == indexed:
+		for i, index := range v.numbers[:n:len(v.numbers)] {
+			value := v.dictionary[index]
+			dst[i*stride], valid = value, valid && !value.IsNull()
+		}
+		v.numbers = v.numbers[n:]
+	case v.form == prefixed && v.ascii:
+		for i := range n {
+			var text []byte
+			text, plain = cut(plain[4:], int(little.Uint32(plain)))
+			dst[i*stride] = record.TextBytes(text)
+		}
+		v.plain = plain
+	default:
+		for i := range n {
+			value := v.take()
+			dst[i*stride], valid = value, valid && !value.IsNull()
+		}
+	}
+	return valid
+}
+
+func isASCII(text []byte) bool {
+	var all record.Word
+	for ; len(text) >= 16; text = text[16:] {
+		all |= record.WordAt(text, 0) | record.WordAt(text, 8)
+	}
+	for _, c := range text {
+		all |= record.Word(c)
+	}
+	return all.High() == 0
+}
+
 func (v *values) skip(n int) {
 	switch v.form {
 	case fixed:
@@ -80,7 +118,7 @@ func (v *values) decode(leaf *node, encoding meta.Encoding, src []byte, count in
 		unpackBits(v.plain, src[:(count+7)/8:len(src)], 1)
 	case encoding == meta.Plain:
 		if leaf.width == 0 {
-			v.form = prefixed
+			v.form, v.ascii = prefixed, leaf.kind == record.Text && isASCII(src)
 		}
 	case encoding == meta.ByteStreamSplit:
 		v.plainBuffer = resize(v.plainBuffer[:0], count*v.width)

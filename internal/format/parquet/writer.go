@@ -50,7 +50,9 @@ func (w *Writer) Add(rows *record.Batch, from, to int) (refusal, err error) {
 			}
 		}
 		for at := range w.shape.Inner {
-			held = held && w.shape.Inner[at].holds(row[at])
+			if shape := &w.shape.Inner[at]; row[at].Kind() != record.Text || shape.Kind != record.Text {
+				held = held && shape.holds(row[at])
+			}
 		}
 	}
 	if !held {
@@ -65,7 +67,11 @@ func (w *Writer) Add(rows *record.Batch, from, to int) (refusal, err error) {
 	for i := from; i < to; i++ {
 		row := rows.Row(i)
 		for at, c := range w.columns {
-			c.add(row[at], 0)
+			if v := row[at]; c.inner == nil && !v.IsNull() {
+				c.leaves[0].add(v, 0) // the usual case, without a call in between
+			} else {
+				c.add(v, 0)
+			}
 		}
 		if w.rows++; w.rows%checkRows == 0 || w.rows < checkRows {
 			w.size = 0
@@ -108,7 +114,7 @@ func (w *Writer) widen(other Shape) (err error) {
 // Full reports whether the part should end.
 func (w *Writer) Full() bool { return w.rows >= groupRows || w.size >= groupBytes }
 
-// End writes the part, and returns its shape. The writer can then make another.
+// End writes the part, and returns its shape. The writer is then as new, but keeps its buffers.
 func (w *Writer) End(out io.Writer) (Shape, error) {
 	j, err := NewJoiner(out, w.shape)
 	for i := 0; i < len(w.columns) && err == nil; i++ {
@@ -117,8 +123,9 @@ func (w *Writer) End(out io.Writer) (Shape, error) {
 	if err != nil {
 		return w.shape, err
 	}
-	j.groups, w.rows, w.size = append(j.groups, j.end(w.rows)), 0, 0
-	return w.shape, j.Finish()
+	j.groups = append(j.groups, j.end(w.rows))
+	w.shape, w.rows, w.size = ShapeOf(w.schema), 0, 0
+	return j.shape, cmp.Or(w.widen(w.shape), j.Finish())
 }
 
 // groupWriter writes the column chunks of one row group after another.
