@@ -17,6 +17,8 @@ type Options struct {
 	// Expected are the names of the columns that the job declares a type for. They help to find
 	// a header, and an open schema has them even where the start of the file does not.
 	Expected []string
+	// Size is that of the file as it is stored.
+	Size int64
 }
 
 // Decoder reads one format with one job's options. It is safe for concurrent use.

@@ -49,7 +49,8 @@ func appendJSONObject(dst []byte, fields []Field) []byte {
 }
 
 // AppendJSONString appends s in quotes, escaping only what JSON requires.
-func AppendJSONString(dst []byte, s string) []byte {
+func AppendJSONString(dst []byte, text string) []byte {
+	s := TextValue(text).Bytes()
 	// Most text needs no escape, so it is copied and checked in whole words, which may overlap.
 	start, n := len(dst), len(s)
 	if cap(dst)-start < n+2 {
@@ -69,7 +70,7 @@ func AppendJSONString(dst []byte, s string) []byte {
 	}
 	for i := 0; ; i = min(i+8, n-8) {
 		w := WordAt(s, i)
-		if w.Equal('"')|w.Equal('\\')|w.Below(' ') != 0 {
+		if w.Escapes() != 0 {
 			return appendEscaped(dst[:start+1+i], s[i:])
 		}
 		if binary.LittleEndian.PutUint64(to[i:], uint64(w)); i == n-8 {
@@ -88,7 +89,7 @@ var jsonEscapes = func() (letters [256]byte) {
 }()
 
 // appendEscaped appends the rest of a string, and its closing quote.
-func appendEscaped(dst []byte, s string) []byte {
+func appendEscaped(dst, s []byte) []byte {
 	const hex = "0123456789abcdef"
 	for {
 		plain := SkipUnescaped(s, 0)
@@ -103,10 +104,9 @@ func appendEscaped(dst []byte, s string) []byte {
 }
 
 // SkipUnescaped returns the offset of the first byte from i on that JSON must escape, or the length of s.
-func SkipUnescaped(s string, i int) int {
+func SkipUnescaped(s []byte, i int) int {
 	for ; i+8 <= len(s); i += 8 {
-		w := WordAt(s, i)
-		if stop := w.Equal('"') | w.Equal('\\') | w.Below(' '); stop != 0 {
+		if stop := WordAt(s, i).Escapes(); stop != 0 {
 			return i + stop.First()
 		}
 	}

@@ -1,6 +1,9 @@
 package record
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // Word is eight bytes of text, the first in its lowest bits, to be searched at once.
 // A search sets the top bit of the first byte that matches, and maybe of later ones that do not.
@@ -13,8 +16,7 @@ const (
 
 // WordAt loads the eight bytes at offset i.
 func WordAt[T string | []byte](text T, i int) Word {
-	b := text[i : i+8]
-	return Word(b[0]) | Word(b[1])<<8 | Word(b[2])<<16 | Word(b[3])<<24 | Word(b[4])<<32 | Word(b[5])<<40 | Word(b[6])<<48 | Word(b[7])<<56
+	return Word(binary.LittleEndian.Uint64([]byte(text[i : i+8])))
 }
 
 // Equal searches for c.
@@ -25,6 +27,12 @@ func (w Word) Each(c byte) Word { return ^((w&^highBits ^ lowBits*Word(c)) + ^hi
 
 // Below searches for a byte less than c, which is at most 128.
 func (w Word) Below(c byte) Word { return (w - lowBits*Word(c)) &^ w & highBits }
+
+// Escapes searches for what a JSON string must escape: a quote, a backslash or a control character.
+// Flipping one bit makes the quote the byte just above the control characters.
+func (w Word) Escapes() Word {
+	return (((w ^ lowBits*2) - lowBits*'!') | ((w ^ lowBits*'\\') - lowBits)) &^ w & highBits
+}
 
 // High searches for a byte that is not ASCII.
 func (w Word) High() Word { return w & highBits }

@@ -125,7 +125,7 @@ func (s *source) probe(ctx context.Context, name string) (*input, survey, error)
 	if in.Format, err = FormatOf(name, s.settings.Format); err != nil {
 		return nil, survey{}, job.Errorf(0, "source: %v", err)
 	}
-	if in.reading, err = newReading(in.Format, s.options()); err != nil {
+	if in.reading, err = newReading(in.Format, s.options(in)); err != nil {
 		return nil, survey{}, err
 	}
 	found, err := in.reading.probe(ctx, in)
@@ -139,8 +139,8 @@ func (s *source) locate(ctx context.Context, name string) (objects, string, erro
 	return locate(ctx, s.env, name)
 }
 
-func (s *source) options() format.Options {
-	options := format.Options{FileSource: s.settings, Limits: s.env.Limits}
+func (s *source) options(in *input) format.Options {
+	options := format.Options{FileSource: s.settings, Limits: s.env.Limits, Size: in.Object.Size}
 	for _, column := range s.env.Types {
 		options.Expected = append(options.Expected, column.Name)
 	}
@@ -157,7 +157,7 @@ func (s *source) input(ctx context.Context, pin *run.Pin, i int) (*input, error)
 	if in.store, _, err = s.locate(ctx, in.name); err != nil {
 		return nil, err
 	}
-	in.reading, err = newReading(in.Format, s.options())
+	in.reading, err = newReading(in.Format, s.options(in))
 	return in, err
 }
 

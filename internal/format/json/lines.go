@@ -18,13 +18,10 @@ func NewLinesDecoder(options format.Options) (format.Decoder, error) {
 	if len(tree.ParsePath(options.Node)) > 0 || len(options.Context) > 0 {
 		return nil, job.Errorf(0, "each line of JSON Lines is one record: to use node or context, set `format: json`")
 	}
-	return linesDecoder{options.Limits, options.Expected}, nil
+	return linesDecoder{options}, nil
 }
 
-type linesDecoder struct {
-	limits   job.Limits
-	expected []string
-}
+type linesDecoder struct{ format.Options }
 
 // lineStyle is a layout's Detail.
 type lineStyle struct {
@@ -41,7 +38,7 @@ type lines struct {
 }
 
 func (d linesDecoder) lines(layout format.Layout, at format.Position) (l lines, err error) {
-	l = lines{at: at, limit: d.limits.RecordBytes}
+	l = lines{at: at, limit: d.Limits.RecordBytes}
 	err = json.Unmarshal(layout.Detail, &l.lineStyle)
 	return l, err
 }
@@ -95,8 +92,8 @@ type linesReader struct {
 }
 
 func (d linesDecoder) newReader(l lines, text io.Reader) *linesReader {
-	r := &linesReader{lines: l, window: format.NewWindow(text, d.limits.RecordBytes)}
-	r.arena, r.nesting = new(record.Arena), d.limits.Nesting
+	r := &linesReader{lines: l, window: format.NewWindow(text, d.Limits.RecordBytes)}
+	r.arena, r.nesting = new(record.Arena), d.Limits.Nesting
 	return r
 }
 
@@ -144,7 +141,7 @@ func (r *linesReader) Read(limit int) (*record.Batch, error) {
 		r.batch.Lines = append(r.batch.Lines, r.at.Line-1)
 		if fault := r.read(line, row); fault != "" {
 			tree.Reject(&r.batch, fault, bytes.TrimSuffix(line, []byte("\r")))
-		} else {
+		} else if r.nested {
 			r.columns.Finish(row)
 		}
 	}
@@ -154,7 +151,6 @@ func (r *linesReader) Read(limit int) (*record.Batch, error) {
 // read reads a line of the window into a row, and returns the reason to reject it, if any.
 func (r *linesReader) read(line []byte, row []record.Value) (fault string) {
 	// Whole words can be loaded up to the line's end if the window's next bytes are in reach.
-	r.doubt = ""
 	end := r.usualRow(line[:len(line)+16], 0, r.columns, row)
 	if end < 0 || end > len(line) {
 		end = r.row(line, 0, r.columns, row)
@@ -184,7 +180,7 @@ func (d linesDecoder) Probe(open func() (io.ReadCloser, error)) (format.Layout, 
 		return layout, err
 	}
 	defer text.Close()
-	r := d.newReader(lines{lineStyle{Newline: '\n'}, layout.Start, d.limits.RecordBytes}, text)
+	r := d.newReader(lines{lineStyle{Newline: '\n'}, layout.Start, d.Limits.RecordBytes}, text)
 	defer r.Close()
 	if err := r.window.Fill(1); err != nil {
 		return layout, err
@@ -195,7 +191,7 @@ func (d linesDecoder) Probe(open func() (io.ReadCloser, error)) (format.Layout, 
 	if isDocument(r.window.Bytes) {
 		return layout, errors.New("line 1: this is a JSON document, not one record on each line: set `format: json`")
 	}
-	if layout.Schema, err = r.sample(d.expected); err != nil {
+	if layout.Schema, err = r.sample(tree.SampleBytes(d.Size), d.Expected); err != nil {
 		return layout, err
 	}
 	layout.Detail, err = json.Marshal(r.lineStyle)
@@ -210,10 +206,10 @@ func isDocument(start []byte) bool {
 		peek(start, 0) == '{' && peek(start, second) == '"' && bytes.ContainsAny(start[:second], "\r\n")
 }
 
-func (r *linesReader) sample(expected []string) (record.Schema, error) {
+func (r *linesReader) sample(size int64, expected []string) (record.Schema, error) {
 	sample := tree.NewSample(nil, r.arena)
 	r.columns, r.Bare = &sample.Columns, true
-	for records := 0; (records == 0 || r.at.Offset < tree.SampleBytes) && !sample.Full(); {
+	for records := 0; (records == 0 || r.at.Offset < size) && !sample.Full(); {
 		line, err := r.line(true)
 		if errors.Is(err, io.EOF) {
 			if records == 0 {

@@ -8,15 +8,26 @@ import (
 // rowParser reads records into rows.
 type rowParser struct {
 	parser
-	keys []tree.Literal // by column: "name":
+	// leads holds, at c+1, what last followed the value of column c, and at 0 how a record last started.
+	leads []lead
+	// nested says that the last row may hold an object.
+	nested bool
 }
+
+// lead is the text between two values, such as `, "name": `. Records mostly repeat it byte for byte.
+type lead struct {
+	tree.Literal
+	column int // of the value that follows, or closes
+}
+
+const closes = -1
 
 // row reads any value into a row, and leaves in doubt the reason to reject it, if any.
 func (p *rowParser) row(text []byte, i int, columns *tree.Columns, row []record.Value) int {
-	p.doubt = ""
 	if end := p.usualRow(text, i, columns, row); end >= 0 {
 		return end
 	}
+	p.nested = true
 	value, end := p.value(text, i, 0)
 	if end < 0 {
 		return failed
@@ -30,46 +41,66 @@ func (p *rowParser) row(text []byte, i int, columns *tree.Columns, row []record.
 
 // usualRow reads an object whose keys are all columns, straight into the row. It fails at anything else.
 func (p *rowParser) usualRow(text []byte, i int, columns *tree.Columns, row []record.Value) int {
-	if len(p.keys) != len(columns.Names) { // Columns only ever grow.
-		p.keys = p.keys[:0]
-		for _, name := range columns.Names {
-			p.keys = append(p.keys, tree.NewLiteral(string(appendKey(nil, name)[1:])))
+	if len(p.leads) != len(row) { // Columns only ever grow.
+		p.leads = make([]lead, len(row))
+	}
+	p.doubt, p.nested = "", false
+	// The row is cleared only when a record leaves the order of the columns.
+	for column, inOrder := -1, true; i >= 0; {
+		l, before := &p.leads[column+1], column
+		if i+16 <= len(text) && l.Opens(record.WordAt(text, i), record.WordAt(text, i+8)) && (l.Len() <= 16 || l.At(text, i)) {
+			i += l.Len()
+		} else if i = p.learn(l, text, i, column, columns); i < 0 {
+			break
 		}
-	}
-	if peek(text, i) != '{' || len(p.keys) == 0 {
-		return failed
-	}
-	tree.Clear(row)
-	keys, next := p.keys, columns.Next
-	for column := -1; ; {
-		i = tree.SkipSpace(text, i+1)
-		guess := next[column+1]
-		if keys[guess].At(text, i) {
-			column, i = guess, tree.SkipSpace(text, i+len(keys[guess].Text))
-		} else {
-			var name string
-			if name, i = p.key(text, i); i < 0 {
-				return failed
-			}
-			if column = columns.Find(name, column); column < 0 {
-				return failed
-			}
+		if column = l.column; inOrder && column != before+1 {
+			tree.Clear(row[before+1:])
+			inOrder = false
+		}
+		if column == closes {
+			return i
 		}
 		cell := &row[column]
-		if !cell.IsAbsent() {
-			return failed
+		if !inOrder && !cell.IsAbsent() {
+			break
 		}
-		if peek(text, i) == '"' {
+		if c := peek(text, i); c == '"' {
+			start := i + 1
+			if i = skipASCII(text, start); peek(text, i) == '"' {
+				*cell, i = record.TextBytes(text[start:i]), i+1
+				continue
+			}
 			var s []byte
-			s, i = p.string(text, i)
+			s, i = p.restOfString(text, start, i)
 			*cell = record.TextBytes(s)
+		} else if c-'0' <= 9 {
+			*cell, i = p.number(text, i)
 		} else {
-			*cell, i = p.value(text, i, 1)
-		}
-		if i = tree.SkipSpace(text, i); peek(text, i) == '}' {
-			return i + 1
-		} else if peek(text, i) != ',' {
-			return failed
+			*cell, i = p.value(text, tree.SkipSpace(text, i), 1)
+			p.nested = p.nested || cell.Kind() == record.Object
 		}
 	}
+	return failed
+}
+
+// learn reads the text that follows a column's value, or starts a record, and keeps it as a lead.
+func (p *rowParser) learn(l *lead, text []byte, start, after int, columns *tree.Columns) int {
+	i, column := tree.SkipSpace(text, start), closes
+	switch c := peek(text, i); {
+	case c == '}' && after >= 0:
+		i++
+	case c == ',' && after >= 0, c == '{' && after < 0:
+		var name string
+		if name, i = p.key(text, tree.SkipSpace(text, i+1)); i < 0 {
+			return failed
+		}
+		if column = columns.Find(name, after); column < 0 {
+			return failed
+		}
+	default:
+		return failed
+	}
+	l.Set(text[start:i])
+	l.column = column
+	return i
 }

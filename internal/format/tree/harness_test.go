@@ -33,6 +33,7 @@ type source struct {
 	namespaces string
 	expected   []string
 	limits     job.Limits
+	size       int64 // as the file claims
 }
 
 func named(pairs string) (entries job.Named[string]) {
@@ -51,7 +52,7 @@ type probed struct {
 }
 
 func (s source) probe() (p probed, err error) {
-	options := format.Options{Limits: s.limits.OrDefaults(), Expected: s.expected}
+	options := format.Options{Limits: s.limits.OrDefaults(), Expected: s.expected, Size: s.size}
 	options.Node, options.Context, options.Namespaces = s.node, named(s.context), named(s.namespaces)
 	if p.Decoder, err = s.as(options); err != nil {
 		return p, err

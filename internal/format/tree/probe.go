@@ -11,8 +11,14 @@ import (
 	"tranche/internal/record"
 )
 
-// SampleBytes is how much of a file is read to find its fields and its repeating node.
-const SampleBytes = 32 << 20
+// SampleBytes is how much text is read to find the fields and the repeating node of a file of some size.
+// Nothing else runs meanwhile, so a file that cannot be read whole gets a smaller sample.
+func SampleBytes(size int64) int64 {
+	if size > 32<<20 {
+		return 8 << 20
+	}
+	return 32 << 20
+}
 
 // Bare is the column of a JSON record that is not an object.
 const Bare = "value"
@@ -83,7 +89,7 @@ func (d *decoder) outline(open opener) (*survey, error) {
 	w.survey = s
 	return s, w.through(open, func() bool {
 		// Nothing is higher than the root's children, and later walks notice a tie.
-		return len(s.repeating) > 0 && (w.offset > SampleBytes || w.offset > 1<<20 && len(s.repeating[0]) <= 2)
+		return len(s.repeating) > 0 && (w.offset > SampleBytes(d.options.Size) || w.offset > 1<<20 && len(s.repeating[0]) <= 2)
 	})
 }
 
@@ -112,7 +118,7 @@ func (d *decoder) sample(open opener, p *plan) (schema record.Schema, err error)
 			first = w.offset
 		}
 		lacking = lacking || slices.ContainsFunc(w.Context, func(h held) bool { return len(h.Packed) == 0 })
-		if w.offset > first+SampleBytes || sample.Full() {
+		if w.offset > first+SampleBytes(d.options.Size) || sample.Full() {
 			return w.syntax.Skip()
 		}
 		row := sample.Row()
@@ -132,7 +138,9 @@ func (d *decoder) sample(open opener, p *plan) (schema record.Schema, err error)
 		sample.Learn(row)
 		return end, nil
 	}
-	if err := w.through(open, func() bool { return first >= 0 && !lacking && (w.offset > first+SampleBytes || sample.Full()) }); err != nil {
+	if err := w.through(open, func() bool {
+		return first >= 0 && !lacking && (w.offset > first+SampleBytes(d.options.Size) || sample.Full())
+	}); err != nil {
 		return schema, err
 	}
 	if first < 0 {

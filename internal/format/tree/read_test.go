@@ -168,8 +168,9 @@ func TestOptionalFieldsKeepTheirPlace(t *testing.T) {
 
 // afterSample puts late where the sample does not reach. It returns the last record.
 func afterSample(s source, start, filler, late string) (string, error) {
+	s.size = 1 << 30
 	filler = strings.Replace(filler, "...", strings.Repeat("x", 1<<16), 1)
-	s.text = start + strings.Repeat(filler, (tree.SampleBytes+1<<20)/len(filler)) + late
+	s.text = start + strings.Repeat(filler, int(tree.SampleBytes(s.size)+1<<20)/len(filler)) + late
 	records, err := s.whole()
 	if err != nil {
 		return "", err

@@ -1,10 +1,10 @@
 package tree
 
 import (
+	"bytes"
 	"hash/maphash"
 	"math/bits"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"tranche/internal/record"
@@ -24,27 +24,33 @@ func SkipSpace(text []byte, i int) int {
 	return i
 }
 
-// Literal is text that is expected, in a form that is quick to compare.
+// Literal is text that is expected, in a form that is quick to compare. The zero Literal stands nowhere.
 type Literal struct {
-	Text        string
 	words, mask [2]record.Word // of the first 16 bytes
+	text        []byte
 }
 
-// NewLiteral prepares text.
-func NewLiteral(text string) Literal {
-	l := Literal{Text: text}
-	for i := range min(len(text), 16) {
-		l.words[i/8] |= record.Word(text[i]) << (i % 8 * 8)
-		l.mask[i/8] |= 0xFF << (i % 8 * 8)
+// Set copies text into the literal.
+func (l *Literal) Set(text []byte) {
+	l.text = append(slices.Grow(l.text[:0], 16), text...)
+	for i := range l.words {
+		l.mask[i] = 1<<max(0, 8*(len(text)-8*i)) - 1
+		l.words[i] = record.WordAt(l.text[:16], 8*i) & l.mask[i]
 	}
-	return l
+}
+
+// Len is the length of the text.
+func (l *Literal) Len() int { return len(l.text) }
+
+// Opens reports whether two words agree with the literal's first 16 bytes. It is small enough to be inlined.
+func (l *Literal) Opens(first, second record.Word) bool {
+	return (first^l.words[0])&l.mask[0]|(second^l.words[1])&l.mask[1] == 0 && len(l.text) > 0
 }
 
 // At reports whether the literal stands at offset i. Near the end of text, it may miss one that does.
 func (l *Literal) At(text []byte, i int) bool {
-	return i+16 <= len(text) &&
-		(record.WordAt(text, i)^l.words[0])&l.mask[0]|(record.WordAt(text, i+8)^l.words[1])&l.mask[1] == 0 &&
-		(len(l.Text) <= 16 || strings.HasPrefix(View(text[i:]), l.Text))
+	return i+16 <= len(text) && l.Opens(record.WordAt(text, i), record.WordAt(text, i+8)) &&
+		(len(l.text) <= 16 || bytes.HasPrefix(text[i:], l.text))
 }
 
 // Twins finds the fields of an object that share a name, in linear time and without allocating.

@@ -46,10 +46,10 @@ func (s *syntax) usualRow(columns *tree.Columns, row []record.Value) int {
 	for !t.empty {
 		i = tree.SkipSpace(text, i)
 		guess := columns.Next[column+1]
-		if expected := &s.tags[guess]; expected.start.Text != "" && expected.start.At(text, i) && row[guess].IsAbsent() {
-			start := i + len(expected.start.Text)
+		if expected := &s.tags[guess]; expected.start.At(text, i) && row[guess].IsAbsent() {
+			start := i + expected.start.Len()
 			if end := skipPlain(text, start, '<'); expected.end.At(text, end) {
-				row[guess], column, i = record.TextBytes(text[start:end]), guess, end+len(expected.end.Text)
+				row[guess], column, i = record.TextBytes(text[start:end]), guess, end+expected.end.Len()
 				continue
 			}
 		}
@@ -64,9 +64,10 @@ func (s *syntax) usualRow(columns *tree.Columns, row []record.Value) int {
 			return failed
 		}
 		// What a prefix stands for may change from record to record, so tags are no guide to a job's own.
-		if s.tags[column].start.Text == "" && value.Kind() == record.Text && s.prefixes == nil && !columns.IsList(name) {
+		if s.tags[column].start.Len() == 0 && value.Kind() == record.Text && s.prefixes == nil && !columns.IsList(name) {
 			qualified, _, _ := s.name(text, i+1)
-			s.tags[column] = tags{tree.NewLiteral("<" + qualified + ">"), tree.NewLiteral("</" + qualified + ">")}
+			s.tags[column].start.Set([]byte("<" + qualified + ">"))
+			s.tags[column].end.Set([]byte("</" + qualified + ">"))
 		}
 		s.fields, i = push(s.fields, name, value), end
 	}
