@@ -1,9 +1,8 @@
 package csv
 
 import (
-	"encoding/binary"
-	"slices"
 	"strings"
+	"unsafe"
 
 	"tranche/internal/format"
 	"tranche/internal/job"
@@ -11,10 +10,11 @@ import (
 )
 
 type encoder struct {
-	schema    record.Schema
-	delimiter byte
-	nullText  string
-	header    bool
+	schema     record.Schema
+	delimiter  byte
+	delimiters record.Word // the delimiter, eight times
+	nullText   string
+	header     bool
 	// plainScalars says that numbers, dates and the like never need quotes.
 	plainScalars bool
 	field        []byte
@@ -31,6 +31,7 @@ func NewEncoder(settings job.FileFormat, schema record.Schema, defaultDelimiter 
 	if strings.ContainsAny(e.nullText, "\"\r\n"+string(delimiter)) {
 		return nil, job.Errorf(0, "null_text %q cannot hold a quote, a line end or the delimiter", e.nullText)
 	}
+	e.delimiters = record.Word(delimiter) * 0x0101010101010101
 	e.plainScalars = e.nullText == "" && strings.IndexByte(",;|\t", delimiter) >= 0
 	return e, err
 }
@@ -60,84 +61,83 @@ func (e *encoder) Append(dst []byte, row []record.Value) ([]byte, error) {
 
 func (e *encoder) appendRow(dst []byte, row []record.Value) []byte {
 	start := len(dst)
-	for i := range row {
-		switch v := &row[i]; v.Kind() {
-		case record.Text:
-			var doubtful bool
-			if dst, doubtful = copyText(dst, v.Text(), e.delimiter); doubtful || len(v.Text()) == len(e.nullText) {
-				dst = e.appendText(dst[:len(dst)-len(v.Text())], v.Text())
-			}
-		case record.Null:
-			dst = append(dst, e.nullText...)
-		default:
-			if e.plainScalars && v.Kind() <= record.Timestamp {
-				dst = v.AppendText(dst)
-			} else {
-				e.field = v.Scalar().AppendText(e.field[:0])
-				dst = e.appendText(dst, record.TextBytes(e.field).Text())
-			}
+	for len(row) > 0 {
+		// Most fields are plain text, which a loop without calls takes several at a time.
+		used, fields := e.copyPlain(dst[len(dst):cap(dst)], row)
+		if dst, row = dst[:len(dst)+used], row[fields:]; len(row) == 0 {
+			break
 		}
+		switch v := row[0]; {
+		case v.IsNull():
+			dst = append(dst, e.nullText...)
+		case v.Kind() == record.Text:
+			dst = e.appendText(dst, v.Text())
+		case e.plainScalars && v.Kind() <= record.Timestamp:
+			dst = v.AppendText(dst)
+		default:
+			e.field = v.Scalar().AppendText(e.field[:0])
+			dst = e.appendText(dst, record.TextBytes(e.field).Text())
+		}
+		dst, row = append(dst, e.delimiter), row[1:]
+	}
+	if len(dst) == start {
 		dst = append(dst, e.delimiter)
 	}
-	if len(row) == 0 {
-		dst = append(dst, e.delimiter)
-	}
-	dst = dst[:len(dst)-1]
 	if (dialect{Delimiter: e.delimiter}).isBlank(dst[start:]) {
 		dst = quoteFirst(dst, start, e.delimiter) // A blank row would be read as no record.
 	}
-	return append(dst, '\n')
+	dst[len(dst)-1] = '\n'
+	return dst
 }
 
-// copyText appends text a word at a time, and reports whether it may need quotes.
-func copyText(dst []byte, text string, delimiter byte) (_ []byte, doubtful bool) {
-	n := len(text)
-	if cap(dst)-len(dst) < n+8 {
-		dst = slices.Grow(dst, n+8)
-	}
-	to := dst[len(dst) : len(dst)+n+8]
-	var word, found record.Word
-	switch {
-	case n >= 8:
-		for i := 0; i < n-8; i += 8 {
-			word = record.WordAt(text, i)
-			binary.LittleEndian.PutUint64(to[i:], uint64(word))
-			found |= special(word, delimiter)
+// copyPlain writes the leading fields of row that are short text and surely need no quotes, each with
+// a delimiter, while there is room. It moves and searches them a word at a time, with overlapping
+// words for a field's end, and checks their bounds once.
+func (e *encoder) copyPlain(room []byte, row []record.Value) (used, fields int) {
+	const longest = 64
+	for ; fields < len(row); fields++ {
+		if row[fields].Kind() != record.Text {
+			break
 		}
-		word = record.WordAt(text, n-8)
-		binary.LittleEndian.PutUint64(to[n-8:], uint64(word))
-	case n >= 4:
-		head, tail := halfWord(text[:4]), halfWord(text[n-4:])
-		binary.LittleEndian.PutUint32(to, head)
-		binary.LittleEndian.PutUint32(to[n-4:], tail)
-		word = record.Word(head) | record.Word(tail)<<32
-	case n > 0:
-		first, middle, last := text[0], text[n/2], text[n-1]
-		to[0], to[n/2], to[n-1] = first, middle, last
-		word = record.Word(first) | record.Word(middle)<<8 | record.Word(last)<<16 | 0xffffffffff<<24
+		text := row[fields].Text()
+		if uint(len(text)-1) >= longest || len(text) == len(e.nullText) || len(room)-used <= longest {
+			break
+		}
+		from, to, n := unsafe.Pointer(unsafe.StringData(text)), unsafe.Pointer(&room[used]), len(text)
+		var word, found record.Word
+		switch {
+		case n >= 8:
+			for i := 0; i < n-8; i += 8 {
+				found |= e.special(move8(to, from, i))
+			}
+			word = move8(to, from, n-8)
+		case n >= 4:
+			word = move4(to, from, 0) | move4(to, from, n-4)<<32
+		default:
+			word = move1(to, from, 0) | move1(to, from, n>>1)<<8 | move1(to, from, n-1)<<16 | 0xffffffffff<<24
+		}
+		if (found | e.special(word)).High() != 0 {
+			break
+		}
+		*(*byte)(unsafe.Add(to, n)) = e.delimiter
+		used += n + 1
 	}
-	return dst[:len(dst)+n], found|special(word, delimiter) != 0
+	return used, fields
 }
 
-func halfWord(s string) uint32 {
-	return uint32(s[3])<<24 | uint32(s[2])<<16 | uint32(s[1])<<8 | uint32(s[0])
-}
-
-// special searches for the delimiter, quotes, and the control characters up to \r.
-func special(word record.Word, delimiter byte) record.Word {
-	return word.Equal(delimiter) | word.Equal('"') | word.Below('\r'+1)
+// special sets a top bit if the word has the delimiter, a quote, or a control character up to \r.
+func (e *encoder) special(w record.Word) record.Word {
+	const ones = 0x0101010101010101
+	return ((w ^ e.delimiters - ones) | (w ^ '"'*ones - ones) | (w - ('\r'+1)*ones)) &^ w
 }
 
 // appendText appends text, in quotes if it needs them.
 func (e *encoder) appendText(dst []byte, text string) []byte {
-	plain := text != "" && text != e.nullText
-	for i := 0; plain && i < len(text); i++ {
-		plain = text[i] != e.delimiter && text[i] != '"' && text[i] != '\n' && text[i] != '\r'
+	if text == "" || text == e.nullText || strings.IndexByte(text, e.delimiter) >= 0 || strings.IndexByte(text, '"') >= 0 ||
+		strings.IndexByte(text, '\n') >= 0 || strings.IndexByte(text, '\r') >= 0 {
+		return appendQuoted(dst, text)
 	}
-	if plain {
-		return append(dst, text...)
-	}
-	return appendQuoted(dst, text)
+	return append(dst, text...)
 }
 
 func appendQuoted(dst []byte, text string) []byte {

@@ -12,11 +12,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"tranche/internal/run"
 )
@@ -189,12 +191,17 @@ func (s *Store) List(ctx context.Context, prefix string, deep bool) ([]run.Objec
 	return objects, nil
 }
 
-// Delete implements run.Store.
+// Delete implements run.Store. Freeing a large file takes a while, so it uses every core.
 func (s *Store) Delete(_ context.Context, keys ...string) error {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, key := range keys {
-		if err := os.Remove(s.path(key)); err != nil && !errors.Is(err, run.ErrNotFound) {
-			return err
-		}
+		group.Go(func() error {
+			if err := os.Remove(s.path(key)); !errors.Is(err, run.ErrNotFound) {
+				return err
+			}
+			return nil
+		})
 	}
-	return nil
+	return group.Wait()
 }
