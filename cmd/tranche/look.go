@@ -2,13 +2,16 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
+	"os"
 
 	"tranche/internal/app"
 	"tranche/internal/run"
 	"tranche/internal/view"
+	"tranche/internal/view/page"
 )
 
 type statusCmd struct {
@@ -55,6 +58,36 @@ type rejectsCmd struct {
 
 func (cmd *rejectsCmd) Run(c *console) error {
 	return cmd.withRun(c, func(s *session, r run.Record) error { return s.app.WriteRejects(s.interrupt, r, s.out) })
+}
+
+type reportCmd struct {
+	runArgs `embed:""`
+	Out     string `short:"o" placeholder:"FILE" help:"Where to write the page. Default: standard output or, on a terminal, NAME-RUN.html."`
+}
+
+func (cmd *reportCmd) Run(c *console) error {
+	return cmd.withRun(c, func(s *session, r run.Record) error {
+		report, err := s.app.Report(s.ctx, r)
+		if err != nil {
+			return err
+		}
+		var html bytes.Buffer
+		if err := page.Write(s.interrupt, &html, s.app.Env, r, report, view.NextSteps(report, s.commandFor(report))); err != nil {
+			return err
+		}
+		if cmd.Out == "-" || cmd.Out == "" && !cmd.JSON && !view.NewScreen(s.out).IsTerminal() {
+			_, err := html.WriteTo(s.out)
+			return err
+		}
+		path := cmp.Or(cmd.Out, r.Name+"-"+string(r.ID)+".html")
+		if err := os.WriteFile(path, html.Bytes(), 0o666); err != nil {
+			return err
+		}
+		if s.err.Printf("Wrote %s\n", path); cmd.JSON {
+			return s.printJSON(report)
+		}
+		return nil
+	})
 }
 
 type runsCmd struct {

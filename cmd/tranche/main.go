@@ -8,12 +8,14 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
 	"tranche/internal/connector/database/dialect"
 	"tranche/internal/job"
+	"tranche/internal/run"
 	"tranche/internal/view"
 )
 
@@ -21,17 +23,23 @@ import (
 var version = ""
 
 type commands struct {
+	Init    initCmd    `cmd:"" group:"prepare" help:"Print a job for a source, ready to run."`
+	Preview previewCmd `cmd:"" group:"prepare" help:"Show the first records before and after mapping, and write nothing."`
+	Check   checkCmd   `cmd:"" group:"prepare" help:"Test a job's source, mapping and targets, and write nothing."`
 	Run     runCmd     `cmd:"" group:"load" help:"Run a job."`
 	Resume  resumeCmd  `cmd:"" group:"load" help:"Do what a failed or cancelled run left undone."`
 	Retry   retryCmd   `cmd:"" group:"load" help:"Send corrected rejects to the targets that lack them."`
 	Cancel  cancelCmd  `cmd:"" group:"load" help:"Stop a run, so that it can be resumed."`
-	Check   checkCmd   `cmd:"" group:"prepare" help:"Test a job's source, mapping and targets, and write nothing."`
 	Ledger  ledgerCmd  `cmd:"" group:"prepare" help:"Print the SQL that creates the ledger, for a user who may not create tables."`
 	Status  statusCmd  `cmd:"" group:"look" help:"Show a run's state and counts."`
 	Logs    logsCmd    `cmd:"" group:"look" help:"Show one entry for each chunk."`
 	Rejects rejectsCmd `cmd:"" group:"look" help:"Print rejects and records in doubt as JSON Lines, ready to correct."`
+	Report  reportCmd  `cmd:"" group:"look" help:"Write a run's report as one HTML page."`
 	Runs    runsCmd    `cmd:"" group:"look" help:"List a job's runs, newest first."`
 	Prune   pruneCmd   `cmd:"" group:"look" help:"Remove the local state of old runs."`
+
+	Completion completionCmd `cmd:"" group:"setup" help:"Print the script that completes commands in bash, zsh or fish."`
+	Complete   completeCmd   `cmd:"" hidden:"" passthrough:""`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
@@ -52,6 +60,8 @@ type console struct {
 	interrupt context.Context
 	out       io.Writer
 	err       view.Screen
+	// owesJSON says that --json was given, and nothing has been printed for it.
+	owesJSON bool
 }
 
 func main() { os.Exit(execute(os.Args[1:])) }
@@ -62,17 +72,10 @@ func execute(args []string) int {
 	c := &console{ctx: context.Background(), interrupt: interrupt, out: os.Stdout, err: view.NewScreen(os.Stderr)}
 	defer context.AfterFunc(interrupt, restore)() // A second Ctrl-C kills the process, which is safe too.
 
-	parser := kong.Must(&commands{}, kong.Name("tranche"), kong.Vars{"version": versionText()},
-		kong.Description("Tranche loads a large source into its targets, chunk by chunk, and accounts for every record."),
-		kong.Groups{"prepare": "Prepare a job:", "load": "Load:", "look": "Look at runs:"},
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
-	if len(args) == 0 {
-		args = []string{"--help"}
-	}
-	chosen, err := parser.Parse(args)
+	c.owesJSON = slices.Contains(args, "--json")
+	chosen, err := parse(args)
 	if err != nil {
-		c.err.Printf("tranche: %v\nSee tranche --help.\n", err)
-		return exitUsage
+		return c.exitCode(err)
 	}
 	defer dialect.CloseAll()
 	return c.exitCode(chosen.Run(c))
@@ -81,6 +84,9 @@ func execute(args []string) int {
 func (c *console) exitCode(err error) int {
 	if err == nil {
 		return 0
+	}
+	if c.owesJSON {
+		_ = c.printJSON(verdict{string(run.Failed), err.Error()})
 	}
 	if !errors.Is(err, errReported) {
 		c.err.Printf("tranche: %s\n", view.Plain(err.Error()))

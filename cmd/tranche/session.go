@@ -57,21 +57,31 @@ func (args jobArgs) with(c *console, do func(*session) error) (err error) {
 }
 
 func (s *session) explain(err error) error {
+	v := s.verdictOn(err)
+	if _, isMistake := errors.AsType[*job.Error](err); isMistake {
+		return &job.Error{Message: v.Error}
+	}
+	return errors.New(v.Error)
+}
+
+// verdict is how JSON tells the result of a command that has no run to report.
+type verdict struct {
+	State string `json:"state"`
+	Error string `json:"error,omitempty"`
+}
+
+func (s *session) verdictOn(err error) verdict {
+	if err == nil {
+		return verdict{State: "ready"}
+	}
 	text := strings.ReplaceAll(err.Error(), "tranche resume JOB", "tranche resume "+shellWord(s.args.Job))
-	mistake, isMistake := errors.AsType[*job.Error](err)
-	if isMistake && mistake.Line > 0 {
+	if mistake, ok := errors.AsType[*job.Error](err); ok && mistake.Line > 0 {
 		text = s.args.Job + ", " + mistake.Error()
 	}
 	if s.app != nil {
 		text = s.app.Redact(text)
 	}
-	if s.args.JSON {
-		_ = s.printJSON(map[string]string{"state": string(run.Failed), "error": text})
-	}
-	if isMistake {
-		return &job.Error{Message: text}
-	}
-	return errors.New(text)
+	return verdict{string(run.Failed), text}
 }
 
 // withRun opens a job and finds the run that the arguments name.
@@ -85,8 +95,9 @@ func (args runArgs) withRun(c *console, do func(*session, run.Record) error) err
 	})
 }
 
-func (s *session) printJSON(value any) error {
-	encoder := json.NewEncoder(s.out)
+func (c *console) printJSON(value any) error {
+	c.owesJSON = false
+	encoder := json.NewEncoder(c.out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
@@ -94,12 +105,17 @@ func (s *session) printJSON(value any) error {
 
 // summarize shows a report on a screen, with commands that can be pasted.
 func (s *session) summarize(on view.Screen, report run.Report) {
-	on.Summary(report, func(verb string) string {
+	on.Summary(report, s.commandFor(report))
+}
+
+// commandFor returns a function that spells out a command about a run.
+func (s *session) commandFor(report run.Report) func(verb string) string {
+	return func(verb string) string {
 		if verb == "run" {
 			return "tranche run " + shellWord(s.args.Job)
 		}
 		return fmt.Sprintf("tranche %s %s %s", verb, shellWord(s.args.Job), report.Run)
-	})
+	}
 }
 
 func shellWord(word string) string {

@@ -3,7 +3,6 @@ package view
 import (
 	"fmt"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"tranche/internal/run"
@@ -36,19 +35,20 @@ func (s Screen) LogEntry(e run.LogEntry) {
 
 // Runs shows runs as a table.
 func (s Screen) Runs(reports []run.Report) {
-	table := tabwriter.NewWriter(s, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "RUN\tSTARTED (UTC)\tSTATE\tTOOK\tREAD\tREJECTS\tNOTE")
+	if len(reports) == 0 {
+		s.Printf("This job has not been run yet.\n")
+		return
+	}
+	rows := [][]string{{"RUN", "STARTED (UTC)", "STATE", "TOOK", "READ", "REJECTS", "NOTE"}}
 	for _, r := range reports {
-		took, note := "", []rune(strings.ReplaceAll(Plain(r.Error), "\n", " "))
+		took, note := "", cut(oneLine(r.Error), 60)
 		if !r.Ended.IsZero() {
 			took = Duration(r.Ended.Sub(r.Started))
 		}
-		if len(note) > 60 {
-			note = append(note[:59], '…')
-		} else if len(note) == 0 && r.RetryOf != "" {
-			note = []rune("retry of " + r.RetryOf)
+		if note == "" && r.RetryOf != "" {
+			note = "retry of " + string(r.RetryOf)
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", r.Run, r.Started.Format(time.DateTime), r.State, took, Count(r.Read), Count(r.Rejects), string(note))
+		rows = append(rows, []string{string(r.Run), r.Started.Format(time.DateTime), string(r.State), took, Count(r.Read), Count(r.Rejects), note})
 	}
-	_ = table.Flush()
+	s.table("", rows)
 }

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/term"
-
 	"tranche/internal/run"
 )
 
@@ -47,17 +45,12 @@ func (p *Progress) Show(r run.Report, ahead run.ID) {
 		p.Printf("%s\n", line)
 		return
 	}
-	width, _, err := term.GetSize(int(p.terminal.Fd()))
-	if err != nil || width < 10 {
-		width = 80
+	width, bar := p.Width(), ""
+	if length := int64(min(20, width-cells(line)-2)); total > 0 && length >= 5 {
+		full := int(max(0, min(length, length*done/total)))
+		bar = p.paint(green, strings.Repeat("█", full)) + strings.Repeat("░", int(length)-full) + " "
 	}
-	text := []rune(line)
-	bar := ""
-	if cells := int64(min(20, width-len(text)-2)); total > 0 && cells >= 5 {
-		full := int(max(0, min(cells, cells*done/total)))
-		bar = p.paint(green, strings.Repeat("█", full)) + strings.Repeat("░", int(cells)-full) + " "
-	}
-	p.Printf("\r%s%s\x1b[K", bar, string(text[:min(len(text), width-1)]))
+	p.Printf("\r%s%s\x1b[K", bar, cut(line, width-1))
 	p.drawn = true
 }
 

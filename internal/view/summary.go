@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"text/tabwriter"
 
 	"tranche/internal/run"
 )
@@ -26,12 +24,12 @@ func (s Screen) Summary(r run.Report, command func(verb string) string) {
 	}
 	s.Printf(": %s read%s, in %s.\n", Plural(r.Read, "record"), soFar, Plural(r.Chunks, "chunk"))
 
-	table := tabwriter.NewWriter(s, 0, 0, 2, ' ', 0)
-	row := func(name, text string) { _, _ = fmt.Fprintf(table, "  %s\t%s\n", name, Plain(text)) }
+	var rows [][]string
+	row := func(name, text string) { rows = append(rows, []string{oneLine(name), oneLine(text)}) }
 	for _, name := range r.TargetOrder {
 		target := r.Targets[name]
 		row(name, sum(r, target))
-		for _, line := range slices.Concat(first(target.Files, "file"), notes(target)) {
+		for _, line := range Notes(target) {
 			row("", line)
 		}
 	}
@@ -41,14 +39,19 @@ func (s Screen) Summary(r run.Report, command func(verb string) string) {
 	if r.Variables != nil {
 		row("variables", string(r.Variables)+" (of the first chunk)")
 	}
-	for _, line := range first(unusual(r.Sources), "source") {
+	for _, line := range unusual(r.Sources) {
 		row("read as", line)
 	}
 	for _, line := range first(failures(r), "failed chunk") {
 		row("failed", line)
 	}
-	_ = table.Flush()
-	s.nextSteps(r, command)
+	s.table("  ", rows)
+	if r.Error != "" {
+		s.Printf("%s %s\n", s.paint(red, "Cause:"), Plain(r.Error))
+	}
+	for _, step := range NextSteps(r, command) {
+		s.Printf("%s: %s\n", step.Advice, step.Command)
+	}
 }
 
 func (s Screen) state(state run.State) string {
@@ -81,8 +84,9 @@ func sum(r run.Report, t run.TargetReport) string {
 	return text
 }
 
-func notes(t run.TargetReport) []string {
-	lines := slices.Clone(t.Notes)
+// Notes returns what else there is to say about a target.
+func Notes(t run.TargetReport) []string {
+	lines := slices.Concat(first(t.Files, "file"), t.Notes)
 	if t.RepeatedKeys > 0 {
 		lines = append(lines, "a key repeated "+Plural(t.RepeatedKeys, "time")+", and its last value stands")
 	}
@@ -93,19 +97,10 @@ func notes(t run.TargetReport) []string {
 }
 
 // unusual describes the sources that were not read in the plainest way.
-func unusual(sources []run.SourceReport) (lines []string) {
-	for _, source := range sources {
-		var settings []string
-		for _, name := range slices.Sorted(maps.Keys(source.Settled)) {
-			if value := source.Settled[name]; name != "delimiter" || value != "," {
-				settings = append(settings, fmt.Sprintf("%s %q", name, value))
-			}
-		}
-		if settings != nil {
-			lines = append(lines, source.Name+": "+strings.Join(settings, ", "))
-		}
-	}
-	return lines
+func unusual(sources []run.SourceReport) []string {
+	return Sources(slices.DeleteFunc(slices.Clone(sources), func(source run.SourceReport) bool {
+		return len(source.Settled) == 0 || len(source.Settled) == 1 && source.Settled["delimiter"] == ","
+	}))
 }
 
 func failures(r run.Report) (lines []string) {
@@ -124,29 +119,34 @@ func first(lines []string, thing string) []string {
 	return append(lines[:listed-1:listed-1], "and "+Plural(int64(len(lines)-listed+1), "more "+thing))
 }
 
-func (s Screen) nextSteps(r run.Report, command func(string) string) {
+// Step is something to do after a run.
+type Step struct{ Advice, Command string }
+
+// NextSteps says what to do about a run that has rejects or has stopped.
+func NextSteps(r run.Report, command func(verb string) string) (steps []Step) {
+	add := func(advice, line string) { steps = append(steps, Step{advice, line}) }
 	inDoubt := false
 	for _, t := range r.Targets {
 		inDoubt = inDoubt || t.InDoubt > t.Skipped
 	}
-	stopped := r.State == run.Failed || r.State == run.Cancelled
-	if stopped {
-		s.Printf("%s %s\n", s.paint(red, "Cause:"), Plain(r.Error))
-	}
 	if r.Rejects > 0 {
-		s.Printf("See the %s: %s\n", Plural(r.Rejects, "reject"), command("rejects"))
+		add("See the "+Plural(r.Rejects, "reject"), command("rejects"))
 	}
 	switch {
-	case !stopped:
+	case r.State != run.Failed && r.State != run.Cancelled:
 	case inDoubt:
-		s.Printf("See the records in doubt: %s\nCheck whether the target has them, then: %s --in-doubt resend (or skip)\n", command("rejects"), command("resume"))
+		add("See the records in doubt", command("rejects"))
+		add("If the target lacks them", command("resume")+" --in-doubt resend")
+		add("If it has them", command("resume")+" --in-doubt skip")
 	case r.Cause == run.SourceAtFault:
-		s.Printf("Correct the source or the job, then: %s\n", command("run"))
+		add("Correct the source or the job, then", command("run"))
 	case r.Cause == run.TooManyRejects:
-		s.Printf("Correct the source, then: %s\nOr raise errors.max_rejects, then: %s\n", command("run"), command("resume"))
+		add("Correct the source, then", command("run"))
+		add("Or raise errors.max_rejects, then", command("resume"))
 	case r.State == run.Cancelled:
-		s.Printf("To go on: %s\n", command("resume"))
+		add("To go on", command("resume"))
 	default:
-		s.Printf("Fix the cause, then: %s\n", command("resume"))
+		add("Fix the cause, then", command("resume"))
 	}
+	return steps
 }

@@ -29,11 +29,15 @@ func NewScreen(to io.Writer) Screen {
 	return s
 }
 
+// IsTerminal reports whether a person is watching.
+func (s Screen) IsTerminal() bool { return s.terminal != nil }
+
 // Printf prints to the screen. Nothing can be done about a screen that fails.
 func (s Screen) Printf(format string, args ...any) { _, _ = fmt.Fprintf(s, format, args...) }
 
-// The colours, as terminals number them.
+// The styles, as terminals number them.
 const (
+	bold   = 1
 	red    = 31
 	green  = 32
 	yellow = 33
