@@ -27,7 +27,7 @@ func FindHeader(rows [][]string, expected []string) (int, error) {
 		return -1, nil
 	}
 	top := rows[:min(len(rows), first+maxTitleRows)]
-	if i := slices.IndexFunc(top, func(row []string) bool { return holdsAll(row, expected) }); i >= 0 {
+	if i := slices.IndexFunc(top, func(row []string) bool { return HoldsAll(row, expected) }); i >= 0 {
 		return i, nil
 	}
 	width, fullest := usualWidth(rows), 0
@@ -66,7 +66,8 @@ func filled(row []string) (n int) {
 	return n
 }
 
-func holdsAll(row, names []string) bool {
+// HoldsAll reports whether there are names, and a row holds each of them.
+func HoldsAll(row, names []string) bool {
 	for _, name := range names {
 		folded := record.FoldName(name)
 		if !slices.ContainsFunc(row, func(cell string) bool { return record.FoldName(cell) == folded }) {

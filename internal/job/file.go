@@ -72,6 +72,6 @@ type FileFormat struct {
 	Namespaces Named[string] `yaml:"namespaces"`
 	// Head holds fields that each JSON or XML target file has in its root, before the records.
 	Head Named[Literal] `yaml:"head"`
-	// Sheet names the sheet of an xlsx file. Default: in a source, the only visible one with rows; in a target, Sheet1.
+	// Sheet names the sheet of an xlsx file. Default: in a source, the only visible one with a table; in a target, Sheet1.
 	Sheet string `yaml:"sheet"`
 }

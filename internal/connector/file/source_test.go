@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xuri/excelize/v2"
 	"golang.org/x/text/encoding/unicode"
 
 	"tranche/internal/app"
@@ -107,6 +108,19 @@ func TestPathIsNoGlobIfItExistsOrComesFromATrigger(t *testing.T) {
 	f.fails(copyJob("file: a1.csv"), "a[12].csv does not exist", triggered("a[12].csv"))
 	f.run(copyJob("file: a1.csv"), triggered("${HOME}.csv"))
 	f.wrote(files{"o.csv": "id\ntriggered\n"})
+}
+
+func TestDeclaredColumnsChooseTheSheet(t *testing.T) {
+	book := excelize.NewFile()
+	_, err := book.NewSheet("Orders")
+	f := newFolder(t, nil)
+	if err := errors.Join(err, book.SetSheetCol("Sheet1", "A1", &[]any{"code", "a"}), book.SetSheetCol("Orders", "A1", &[]any{"Price", 1.234, "2,5"}),
+		book.SaveAs(filepath.Join(f.dir, "in.xlsx"))); err != nil {
+		t.Fatal(err)
+	}
+	f.fails(copyJob("file: in.xlsx"), "set sheet")
+	f.run(copyJob("file: in.xlsx, types: {price: decimal}"))
+	f.wrote(files{"o.csv": "Price\n1.234\n2.5\n"}) // The spelling of text does not touch a cell that holds a number.
 }
 
 func TestDatesInOrderAreSettledByALargerSample(t *testing.T) {

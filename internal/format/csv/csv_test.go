@@ -101,27 +101,31 @@ func TestReadsTheSameWhereverTheTextIsCut(t *testing.T) {
 		"NeverClosed":   {text: "id,v\n1,a\n2,\"b\n", failure: "line 3: a quote opens here and never closes"},
 		"ShortAndLong": {text: "id,v\n1\n2,b,c\n3,d\n",
 			want: []string{"id|v", "2!the row has 1 fields and the header has 2", "3!the row has 3 fields and the header has 2", "4:3|d"}},
-		"TextAfterQuote":      {text: "id,v\n1,\"a\"b\n2,c\n", want: []string{"id|v", "2!text follows a closing quote", "3:2|c"}},
-		"NoFinalNewline":      {text: "id,v\n1,a\n2,b", want: []string{"id|v", "2:1|a", "3:2|b"}},
-		"EndsInQuote":         {text: "id,v\n1,a\n2,\"b\"", want: []string{"id|v", "2:1|a", "3:2|b"}},
-		"EndsInDelimiter":     {text: "id,v\n1,a\n2,", want: []string{"id|v", "2:1|a", "3:2|∅"}},
-		"CRLF":                {text: "id,v\r\n1,a\r\n2,\"b\r\n\"\r\n", want: []string{"id|v", "2:1|a", "3:2|b\r\n"}},
-		"CR":                  {text: "id,v\r1,a\r2,\"b\"\r", want: []string{"id|v", "2:1|a", "3:2|b"}},
-		"ByteOrderMark":       {text: "\xEF\xBB\xBF\"id\",v\n1,a\n", want: []string{"id|v", "2:1|a"}},
-		"Empty":               {text: "", want: []string{""}},
-		"HeaderOnly":          {text: "id,v\n", want: []string{"id|v"}},
-		"HeaderWithNoNewline": {text: "id,v", want: []string{"id|v"}},
-		"Nulls":               {text: "id,v\n1,\n2,\"\"\n3,NULL\n", want: []string{"id|v", "2:1|∅", "3:2|∅", "4:3|NULL"}},
-		"NullText":            {text: "id,v\n1,\n2,\"\"\n3,NULL\n4,\"NULL\"\n", settings: null, want: []string{"id|v", "2:1|", "3:2|", "4:3|∅", "5:4|NULL"}},
-		"BlankRows":           {text: "\nid,v\n\n1,a\n,\n \n2,b\n\n", want: []string{"id|v", "4:1|a", "7:2|b"}},
-		"Semicolons":          {text: "id;price\n1;1,5\n2;2,5\n", want: []string{"id|price", "2:1|1,5", "3:2|2,5"}},
-		"SepLine":             {text: "sep=|\nid|v\n1|a,b\n", want: []string{"id|v", "3:1|a,b"}},
-		"Title":               {text: "Orders\n\nid,v\n1,a\n", want: []string{"id|v", "4:1|a"}},
-		"PaddedTitle":         {text: "Orders,,\nname,city,,\nAnn,Oslo,,\n", want: []string{"name|city", "3:Ann|Oslo"}},
-		"TitleOrHeader":       {text: "tags\na|b\nc|d\n", failure: "set header_line"},
-		"TwoDelimiters":       {text: "a;b,c\n1;2,3\n", failure: "set delimiter"},
-		"RepeatedNames":       {text: " a ,a,,b\n1,2,3,4\n", want: []string{"a|a_2|column3|b", "2:1|2|3|4"}},
-		"NotUTF8":             {text: "id,v\n1,a\n2,\xfc\n", failure: "line 3 is not UTF-8"},
+		"TextAfterQuote":           {text: "id,v\n1,\"a\"b\n2,c\n", want: []string{"id|v", "2!text follows a closing quote", "3:2|c"}},
+		"NoFinalNewline":           {text: "id,v\n1,a\n2,b", want: []string{"id|v", "2:1|a", "3:2|b"}},
+		"EndsInQuote":              {text: "id,v\n1,a\n2,\"b\"", want: []string{"id|v", "2:1|a", "3:2|b"}},
+		"EndsInDelimiter":          {text: "id,v\n1,a\n2,", want: []string{"id|v", "2:1|a", "3:2|∅"}},
+		"CRLF":                     {text: "id,v\r\n1,a\r\n2,\"b\r\n\"\r\n", want: []string{"id|v", "2:1|a", "3:2|b\r\n"}},
+		"CR":                       {text: "id,v\r1,a\r2,\"b\"\r", want: []string{"id|v", "2:1|a", "3:2|b"}},
+		"ByteOrderMark":            {text: "\xEF\xBB\xBF\"id\",v\n1,a\n", want: []string{"id|v", "2:1|a"}},
+		"Empty":                    {text: "", want: []string{""}},
+		"HeaderOnly":               {text: "id,v\n", want: []string{"id|v"}},
+		"HeaderWithNoNewline":      {text: "id,v", want: []string{"id|v"}},
+		"Nulls":                    {text: "id,v\n1,\n2,\"\"\n3,NULL\n", want: []string{"id|v", "2:1|∅", "3:2|∅", "4:3|NULL"}},
+		"NullText":                 {text: "id,v\n1,\n2,\"\"\n3,NULL\n4,\"NULL\"\n", settings: null, want: []string{"id|v", "2:1|", "3:2|", "4:3|∅", "5:4|NULL"}},
+		"BlankRows":                {text: "\nid,v\n\n1,a\n,\n \n2,b\n\n", want: []string{"id|v", "4:1|a", "7:2|b"}},
+		"Semicolons":               {text: "id;price\n1;1,5\n2;2,5\n", want: []string{"id|price", "2:1|1,5", "3:2|2,5"}},
+		"SpaceAfterDelimiter":      {text: "id, v, w\n 1, \"a,\n b\",\" c\"\n2,  d, \n3,, \"e\"\n", want: []string{"id|v|w", "2: 1|a,\n b| c", "4:2| d|∅", "5:3|∅|e"}},
+		"SpacesOnlyInHeader":       {text: "id, v\n1, a\n2,b\n", want: []string{"id|v", "2:1| a", "3:2|b"}},
+		"SpacesOnlyInValues":       {text: "id,v\n1, a\n", want: []string{"id|v", "2:1| a"}},
+		"SpacesWithDelimiterGiven": {text: "id, v\n1, a\n", settings: job.FileSource{FileFormat: job.FileFormat{Delimiter: ","}}, want: []string{"id|v", "2:1| a"}},
+		"SepLine":                  {text: "sep=|\nid|v\n1|a,b\n", want: []string{"id|v", "3:1|a,b"}},
+		"Title":                    {text: "Orders\n\nid,v\n1,a\n", want: []string{"id|v", "4:1|a"}},
+		"PaddedTitle":              {text: "Orders,,\nname,city,,\nAnn,Oslo,,\n", want: []string{"name|city", "3:Ann|Oslo"}},
+		"TitleOrHeader":            {text: "tags\na|b\nc|d\n", failure: "set header_line"},
+		"TwoDelimiters":            {text: "a;b,c\n1;2,3\n", failure: "set delimiter"},
+		"RepeatedNames":            {text: " a ,a,,b\n1,2,3,4\n", want: []string{"a|a_2|column3|b", "2:1|2|3|4"}},
+		"NotUTF8":                  {text: "id,v\n1,a\n2,\xfc\n", failure: "line 3 is not UTF-8"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for cut := range len(c.text) + 1 {
@@ -184,6 +188,8 @@ func FuzzAgainstEncodingCSV(f *testing.F) {
 	}
 	settings := job.FileSource{HeaderLine: 1, FileFormat: job.FileFormat{Delimiter: ",", NullText: new("\x01null")}}
 	f.Fuzz(func(t *testing.T, body string, cut int) {
+		// With spaces after delimiters the two differ, but decode still holds the scanner to the reader.
+		_, _ = decode(job.FileSource{}, strings.Repeat("p, q\n", 100)+body, 0, 1000)
 		text := "p,q\n" + body
 		got, err := decode(settings, text, min(max(cut, 0), len(text)), 2)
 		theirs := stdcsv.NewReader(strings.NewReader(text))

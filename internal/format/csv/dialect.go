@@ -20,6 +20,8 @@ type dialect struct {
 	Newline   byte `json:"newline"` // \n, which may follow \r; or \r alone
 	// Fields is the number of fields in a row. Any beyond the schema's columns are empty.
 	Fields int `json:"fields"`
+	// Spaced says that a space after a delimiter belongs to the delimiter.
+	Spaced bool `json:"spaced,omitempty"`
 }
 
 // errPartial says that a record goes on past the text at hand.
@@ -48,6 +50,11 @@ func (d dialect) isBlank(row []byte) bool {
 		}
 	}
 	return true
+}
+
+// startsField reports whether text[at], which is not the first byte of its row, starts a field.
+func (d dialect) startsField(text []byte, at int) bool {
+	return text[at-1] == d.Delimiter || d.Spaced && at > 1 && text[at-1] == ' ' && text[at-2] == d.Delimiter
 }
 
 // quotedField is the extent of a field that starts with a quote.

@@ -11,6 +11,7 @@ import (
 type parser struct {
 	dialect
 	nullText string
+	unspaced int // the fields of a Spaced dialect that had no space
 	arena    record.Arena
 }
 
@@ -29,12 +30,12 @@ func (p *parser) parse(text []byte, quote int, last bool, line int64, row []reco
 	end := indexFrom(text, 0, p.Newline)
 	start := 0
 	for quote < end {
-		if quote > start && text[quote-1] != p.Delimiter {
+		if quote > start && !p.startsField(text, quote) {
 			quote = indexFrom(text, quote+1, '"')
 			continue
 		}
-		if quote > start {
-			result.fields = p.split(text[start:quote-1], row, result.fields)
+		if delimiter := start + bytes.LastIndexByte(text[start:quote], p.Delimiter); delimiter >= start {
+			result.fields = p.split(text[start:delimiter], row, result.fields)
 		}
 		field, err := p.quoted(text, quote, last, line+result.lines-1)
 		if err != nil {
@@ -82,10 +83,24 @@ func (p *parser) split(text []byte, row []record.Value, n int) int {
 	if n < len(row) {
 		row[n] = record.Cell(text, start, len(text))
 	}
+	if p.Spaced {
+		p.dropSpaces(row[min(max(first, 1), len(row)):min(n+1, len(row))])
+	}
 	if p.nullText != "" {
 		p.applyNullText(row[min(first, len(row)):min(n+1, len(row))])
 	}
 	return n + 1
+}
+
+func (p *parser) dropSpaces(cells []record.Value) {
+	for i, cell := range cells {
+		text := cell.Bytes()
+		if len(text) > 0 && text[0] == ' ' {
+			cells[i] = record.Cell(text, 1, len(text))
+		} else if len(text) > 0 {
+			p.unspaced++
+		}
+	}
 }
 
 func (p *parser) applyNullText(cells []record.Value) {

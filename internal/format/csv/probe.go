@@ -23,11 +23,12 @@ var sepLine = regexp.MustCompile(`^(?i)"?sep=([\t -!#-~])"?[,;\t]*(\r\n|\r|\n)`)
 // reading is the start of a file as one delimiter splits it.
 type reading struct {
 	dialect
-	rows   [][]string
-	starts []format.Position // of each row, and after the last
-	header int               // the index of the header, or -1
-	err    error             // what ended the rows early
-	doubt  error             // about the header
+	rows       [][]string
+	starts     []format.Position // of each row, and after the last
+	header     int               // the index of the header, or -1
+	err        error             // what ended the rows early
+	doubt      error             // about the header
+	spacedFrom int               // the index from which no row lacks a space after a delimiter
 }
 
 func (d *decoder) Probe(open func() (io.ReadCloser, error)) (format.Layout, error) {
@@ -68,7 +69,7 @@ func (d *decoder) bestReading(text []byte, last bool) (reading, error) {
 	var readings []reading
 	for i, delimiter := range candidates {
 		if i == 0 || bytes.IndexByte(text, delimiter) >= 0 {
-			readings = append(readings, d.read(dialect{Delimiter: delimiter, Newline: newlineOf(text)}, text, last, start))
+			readings = append(readings, d.readSpacedOrNot(dialect{Delimiter: delimiter, Newline: newlineOf(text)}, text, last, start))
 		}
 	}
 	slices.SortStableFunc(readings, func(a, b reading) int { return slices.Compare(d.fit(b), d.fit(a)) })
@@ -105,6 +106,19 @@ func newlineOf(text []byte) byte {
 	return '\n'
 }
 
+// readSpacedOrNot takes ", " for the delimiter only if the header and every row after it have the spaces.
+func (d *decoder) readSpacedOrNot(dialect dialect, text []byte, last bool, at format.Position) reading {
+	r := d.read(dialect, text, last, at)
+	if d.Delimiter != "" || r.Fields < 2 || slices.ContainsFunc(r.rows[r.header][1:], func(name string) bool { return name != "" && name[0] != ' ' }) {
+		return r
+	}
+	dialect.Spaced = true
+	if spaced := d.read(dialect, text, last, at); spaced.spacedFrom <= spaced.header && bytes.Contains(text[r.starts[r.header].Offset:r.starts[r.header+1].Offset], []byte{r.Delimiter, ' '}) {
+		return spaced
+	}
+	return r
+}
+
 func (d *decoder) read(dialect dialect, text []byte, last bool, at format.Position) reading {
 	r := reading{dialect: dialect, starts: []format.Position{at}}
 	p := parser{dialect: dialect}
@@ -125,6 +139,9 @@ func (d *decoder) read(dialect dialect, text []byte, last bool, at format.Positi
 		if at.Line >= int64(d.HeaderLine) {
 			r.rows, r.starts = append(r.rows, row), append(r.starts, at)
 			records += min(1, len(slices.Max(row)))
+		}
+		if p.unspaced > 0 {
+			r.spacedFrom, p.unspaced = len(r.rows), 0
 		}
 		at = format.Position{Offset: at.Offset + int64(found.size), Line: at.Line + found.lines}
 		r.starts[len(r.rows)] = at
@@ -171,6 +188,9 @@ func (d *decoder) fit(r reading) []int {
 
 func (d *decoder) layout(r reading, text []byte) (format.Layout, error) {
 	layout := format.Layout{Start: r.starts[len(r.rows)], Settled: map[string]string{"delimiter": string(r.Delimiter)}}
+	if r.Spaced {
+		layout.Settled["delimiter"] += " "
+	}
 	layout.Detail, _ = json.Marshal(r.dialect)
 	if r.header < 0 {
 		return layout, r.err

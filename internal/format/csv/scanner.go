@@ -20,7 +20,7 @@ func (s *scanner) Scan(window []byte, last bool, limit int64) (used int, records
 	for records < limit && used < len(window) {
 		end, lines := indexFrom(window, used, s.Newline), int64(1)
 		for quote < end && err == nil {
-			if quote == used || window[quote-1] == s.Delimiter {
+			if quote == used || s.startsField(window, quote) {
 				var field quotedField
 				field, err = s.quoted(window, quote, last, s.at.Line+lines-1)
 				quote, lines = max(quote, field.closing), lines+field.lines

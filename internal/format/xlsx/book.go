@@ -179,31 +179,61 @@ func (b *Book) readWorkbook() error {
 
 func isTrue(text string) bool { return text == "1" || text == "true" }
 
-// find returns the sheet of a name, or else the only visible one that has rows.
+// find returns the sheet of a name.
 func (b *Book) find(name string) (sheet, error) {
-	var names []string
-	var filled []sheet
 	for _, s := range b.sheets {
-		if name != "" && strings.EqualFold(strings.TrimSpace(s.Name), strings.TrimSpace(name)) {
+		if strings.EqualFold(strings.TrimSpace(s.Name), strings.TrimSpace(name)) {
 			return s, nil
 		}
-		if name == "" {
-			if s.State != "" && s.State != "visible" {
-				continue
-			}
-			if rows, _, err := b.top(s, 0, 1); err != nil {
-				return s, err
-			} else if len(rows) == 0 {
-				continue
-			}
+	}
+	return sheet{}, fmt.Errorf("it has no sheet %q: set sheet to one of %q", name, namesOf(b.sheets))
+}
+
+// choose returns the sheet that the job names, or else the one visible sheet that can be meant:
+// the only one with the expected columns, or with a table, or with anything at all.
+func (b *Book) choose() (sheet, error) {
+	if b.options.Sheet != "" {
+		return b.find(b.options.Sheet)
+	}
+	var expected, tables, filled []sheet
+	for _, s := range b.sheets {
+		if s.State != "" && s.State != "visible" {
+			continue
 		}
-		names, filled = append(names, s.Name), append(filled, s)
+		rows, _, err := b.top(s, 0, sampleRows)
+		if err != nil {
+			return s, err
+		}
+		if slices.ContainsFunc(rows, func(row []string) bool { return format.HoldsAll(row, b.options.Expected) }) {
+			expected = append(expected, s)
+		}
+		if len(rows) > 0 && !isNote(rows) {
+			tables = append(tables, s)
+		}
+		if len(rows) > 0 {
+			filled = append(filled, s)
+		}
 	}
-	switch {
-	case name != "":
-		return sheet{}, fmt.Errorf("it has no sheet %q: set sheet to one of %q", name, names)
-	case len(filled) > 1:
-		return sheet{}, fmt.Errorf("several sheets have rows: set sheet to one of %q", names)
+	for _, meant := range [][]sheet{expected, tables, filled} {
+		if len(meant) == 1 {
+			return meant[0], nil
+		} else if len(meant) > 1 {
+			return sheet{}, fmt.Errorf("several sheets have rows: set sheet to one of %q", namesOf(meant))
+		}
 	}
-	return append(filled, b.sheets[0])[0], nil
+	return b.sheets[0], nil
+}
+
+// isNote reports whether rows are a few lines of prose, as on a cover sheet.
+func isNote(rows [][]string) bool {
+	const lines, words = 20, 3
+	cropped, _ := crop(rows)
+	return len(cropped) <= lines && len(cropped[0]) == 1 && len(strings.Fields(cropped[0][0])) >= words
+}
+
+func namesOf(sheets []sheet) (names []string) {
+	for _, s := range sheets {
+		names = append(names, s.Name)
+	}
+	return names
 }

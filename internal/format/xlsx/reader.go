@@ -159,7 +159,7 @@ func (b *Book) top(s sheet, from int64, count int) (cells [][]string, lines []in
 
 // Probe finds the sheet and its header. A position's Line is the number of a row.
 func (b *Book) Probe() (layout format.Layout, err error) {
-	s, err := b.find(b.options.Sheet)
+	s, err := b.choose()
 	if err != nil {
 		return layout, err
 	}

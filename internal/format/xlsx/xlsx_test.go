@@ -161,6 +161,7 @@ func TestSheetIsNeverGuessed(t *testing.T) {
 	refused(t, w.bytes(), job.FileSource{}, `set sheet to one of ["Sheet1" "Lists"]`)
 	refused(t, w.bytes(), job.FileSource{FileFormat: job.FileFormat{Sheet: "Orders"}}, `no sheet "Orders"`)
 	check(t, w.bytes(), job.FileSource{FileFormat: job.FileFormat{Sheet: "lists"}}, "code")
+	w.must(w.SetCellValue("Empty", "B2", "Exported on Monday"))
 	check(t, w.must(w.SetSheetVisible("Lists", false)).bytes(), job.FileSource{}, "id", "2 [1]")
 }
 
