@@ -52,7 +52,15 @@ func (l *Local) Run(ctx, interrupt context.Context, r run.Record) error {
 	if err != nil {
 		return err
 	}
-	return l.drive(ctx, interrupt, r, l.Start)
+	return l.drive(ctx, interrupt, r, func(ctx context.Context, r run.Record) (run.Record, error) {
+		// A run that waits for its turn is pinned after the wait, when the mark has moved.
+		if !r.TakesTurns {
+			if err := run.NewCell(l.Store, r.ID.Key(run.PinName), plan.Pin).Save(ctx); err != nil {
+				return r, err
+			}
+		}
+		return l.Start(ctx, r)
+	})
 }
 
 // Continue takes a run that Resumed returned to its end.
