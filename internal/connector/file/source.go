@@ -9,9 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
+	"tranche/internal/cloud"
 	"tranche/internal/connector"
 	"tranche/internal/format"
 	"tranche/internal/job"
@@ -188,10 +190,14 @@ func (s *source) Verify(ctx context.Context, pin *run.Pin) error {
 	})
 }
 
-// fail adds the file's name to an error.
+// fail adds the file's name to an error. Unless the disk or S3 is the cause, it lies in the file's content.
 func (in *input) fail(err error) error {
 	if err == nil {
 		return nil
+	}
+	_, fromSystem := errors.AsType[syscall.Errno](err)
+	if !fromSystem && !errors.Is(err, run.ErrNotFound) && !run.IsTransient(err) && cloud.Status(err) == 0 {
+		err = run.Because(run.SourceAtFault, err)
 	}
 	if in.name == standardStream {
 		return fmt.Errorf("standard input: %w", err)
