@@ -86,6 +86,7 @@ type fixture struct {
 	url, dir string
 	chunks   bool
 	table    string
+	env      []string
 	// execute takes the job through run or resume, in some runtime.
 	execute func(f *fixture, args ...string) outcome
 }
@@ -97,7 +98,6 @@ type outcome struct {
 }
 
 func newFixture(t *testing.T, e engine) *fixture {
-	t.Parallel()
 	f := &fixture{T: t, engine: e, url: e.url(t), dir: t.TempDir(), table: "t" + strings.ToLower(rand.Text()[:10]), execute: locally}
 	if !slices.ContainsFunc(ours, func(own engine) bool { return own.name == e.name }) {
 		t.Cleanup(func() {
@@ -112,7 +112,10 @@ func newFixture(t *testing.T, e engine) *fixture {
 func on(t *testing.T, engines []engine, test func(f *fixture)) {
 	t.Parallel()
 	for _, e := range engines {
-		t.Run(e.name, func(t *testing.T) { test(newFixture(t, e)) })
+		t.Run(e.name, func(t *testing.T) {
+			t.Parallel()
+			test(newFixture(t, e))
+		})
 	}
 }
 
@@ -201,7 +204,7 @@ func (f *fixture) output() string {
 
 func (f *fixture) command(verb string, args ...string) *exec.Cmd {
 	cmd := exec.Command(testkit.Tranche(f.T), append([]string{verb, "job.yaml"}, args...)...)
-	cmd.Dir, cmd.Env = f.dir, append(os.Environ(), "TZ=America/Los_Angeles")
+	cmd.Dir, cmd.Env = f.dir, slices.Concat(os.Environ(), f.env, []string{"TZ=America/Los_Angeles"})
 	return cmd
 }
 

@@ -65,7 +65,7 @@ func TestARepeatedKeyEndsWithItsLastValue(t *testing.T) {
 	bothWays(t, all, func(f *fixture) {
 		f.create("id int PRIMARY KEY, v {text} CHECK (v <> 'bad')")
 		f.loadJob("id,v\n7,old\n8,x\n07,new\n", "mode: upsert, key: [id]")
-		if o := f.loads(3, 0); o.Targets["db"].Repeats != 1 {
+		if o := f.loads(3, 0); o.Targets["db"].RepeatedKeys != 1 {
 			f.Errorf("the report does not say that one key repeated: %s", o.printed)
 		}
 		f.holds("id, v", "7,new 8,x")

@@ -49,7 +49,7 @@ func ParseAddress(text, dir string) (Address, error) {
 		return Address{Dialect: d, URL: url.URL{Scheme: "file", Path: path, RawQuery: query}}, err
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Opaque != "" || u.Fragment != "" || u.User == nil && strings.Contains(u.Path, "@") {
+	if err != nil || u.Opaque != "" || u.Fragment != "" || u.User == nil && strings.Contains(u.Path+u.RawQuery, "@") && !strings.Contains(u.RawQuery, "=") {
 		return Address{}, errors.New("the database's URL is not of the form kind://user:password@host:port/name: if the password has signs such as # / ? or %, give it in the password setting")
 	}
 	return Address{Dialect: d, URL: *u}, nil
