@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -58,9 +59,19 @@ func everyStatement(d *Dialect, moreTypes ...string) []string {
 	return append(all, page.SQL, "SELECT "+d.ShowMax(key[2])+" FROM x t", "SELECT 1 FROM x t"+d.AnyOrder+d.NthRow(10))
 }
 
+// pythonWithSQLGlot looks beside each moto_server on the PATH, as the two are installed together.
+func pythonWithSQLGlot(t *testing.T) string {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		python := filepath.Join(dir, "python")
+		if _, err := os.Stat(filepath.Join(dir, "moto_server")); err == nil && exec.Command(python, "-c", "import sqlglot").Run() == nil {
+			return python
+		}
+	}
+	testkit.Missing(t, "no Python beside a moto_server on the PATH has sqlglot")
+	return ""
+}
+
 func TestSQLGlotParsesTheStatementsOfOracleAndSQLServer(t *testing.T) {
-	// It is installed for the Python that moto_server runs on.
-	python := filepath.Join(filepath.Dir(testkit.Program(t, "moto_server")), "python")
 	const script = `
 import json, sys, sqlglot
 for dialect, statements in json.load(sys.stdin).items():
@@ -76,7 +87,7 @@ for dialect, statements in json.load(sys.stdin).items():
 		"oracle": everyStatement(&oracle, "char", "binary_float", "timestamp(3)", "interval day(2) to second(6)"),
 		"tsql":   append(everyStatement(&sqlServer, "varchar", "money", "datetime", "datetime2", "time", "uniqueidentifier", "real"), broken),
 	})
-	cmd := exec.Command(python, "-c", script)
+	cmd := exec.Command(pythonWithSQLGlot(t), "-c", script)
 	cmd.Stdin = bytes.NewReader(input)
 	output, err := cmd.CombinedOutput()
 	if err != nil || bytes.Count(output, []byte("Line ")) != 1 || !bytes.HasSuffix(output, []byte(broken+"\n")) || bytes.Contains(output, []byte("not understood")) {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	oracleOwner = `COALESCE(:1, SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA'))`
+	oracleOwner = `COALESCE(:p1, SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA'))`
 	oracleTime  = `'YYYY-MM-DD HH24:MI:SS.FF9'`
 	oracleZoned = `'YYYY-MM-DD HH24:MI:SS.FF9 TZH:TZM'`
 	// oracleInline is the most bytes that can be bound other than as a LOB.
@@ -34,7 +34,7 @@ var oracle = Dialect{
 	judge:      oracleJudge,
 	quotes:     `""`,
 	fold:       strings.ToUpper,
-	marker:     ":",
+	marker:     ":p",
 	nthRow:     " OFFSET %d ROWS FETCH NEXT 1 ROWS ONLY",
 	savepoint:  [3]string{"SAVEPOINT tranche", "ROLLBACK TO SAVEPOINT tranche"},
 	timeLayout: [2]string{"2006-01-02 15:04:05.000000000", "2006-01-02 15:04:05.000000000 -07:00"},
@@ -43,11 +43,11 @@ var oracle = Dialect{
 			(SELECT p.value FROM nls_database_parameters p WHERE p.parameter = 'NLS_CHARACTERSET'),
 			(SELECT t.num_rows FROM all_tables t WHERE t.owner = c.owner AND t.table_name = c.table_name),
 			(SELECT MIN('deferred') FROM all_constraints k WHERE k.owner = c.owner AND k.table_name = c.table_name AND k.deferred = 'DEFERRED')
-		FROM all_tab_cols c WHERE c.owner = ` + oracleOwner + ` AND c.table_name = :2 AND c.hidden_column = 'NO' ORDER BY c.column_id`,
+		FROM all_tab_cols c WHERE c.owner = ` + oracleOwner + ` AND c.table_name = :p2 AND c.hidden_column = 'NO' ORDER BY c.column_id`,
 	keysQuery: `SELECT i.index_name, NVL2(k.constraint_name, 1, 0), c.column_name
 		FROM all_indexes i JOIN all_ind_columns c ON c.index_owner = i.owner AND c.index_name = i.index_name
 		LEFT JOIN all_constraints k ON k.owner = i.table_owner AND k.index_name = i.index_name AND k.constraint_type = 'P'
-		WHERE i.table_owner = ` + oracleOwner + ` AND i.table_name = :2 AND i.uniqueness = 'UNIQUE' AND i.index_type <> 'LOB'
+		WHERE i.table_owner = ` + oracleOwner + ` AND i.table_name = :p2 AND i.uniqueness = 'UNIQUE' AND i.index_type <> 'LOB'
 		ORDER BY 2 DESC, 1, c.column_position`,
 	classify: oracleClassify,
 	types: map[record.Kind]string{
