@@ -25,7 +25,6 @@ type tripwire struct {
 	after   bool   // the server gets the text, and its answer is lost
 	tripped func() // called before the cut
 	seen    atomic.Int64
-	opened  atomic.Int64
 }
 
 // through returns a URL of the fixture's database that leads through the tripwire.
@@ -42,7 +41,6 @@ func (f *fixture) through(w *tripwire) string {
 			if err != nil {
 				return
 			}
-			w.opened.Add(1)
 			go w.relay(client, server)
 		}
 	}(u.Host)
@@ -147,28 +145,27 @@ func TestAKillAtACommitAndAResumeLeaveEachRowOnce(t *testing.T) {
 	})
 }
 
-// SQLite has no wire. A reader holds its commit back for the kill, and putting
+// SQLite has no wire. A trigger stalls its first transaction for the kill, and putting
 // the state of that moment back later is the same as a kill just after every commit.
 func TestAKillAtACommitOfSQLiteLeavesEachRowOnce(t *testing.T) {
 	bothWays(t, []engine{sqlite}, func(f *fixture) {
 		f.keyless(f.url)
 		ledger, _ := f.command("ledger").Output()
-		f.sql(string(ledger))
+		f.sql(string(ledger), `CREATE TRIGGER stall AFTER INSERT ON {t} WHEN NEW.id = 10 BEGIN
+			SELECT count(*) FROM (WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n); END`)
 		state, saved := filepath.Join(f.dir, ".tranche"), filepath.Join(f.dir, "saved")
 		cmd := f.command("run")
-		exec := f.session()
-		exec("BEGIN")
-		exec("SELECT count(*) FROM {t}")
 		if err := cmd.Start(); err != nil {
 			f.Fatal(err)
 		}
+		defer cmd.Process.Kill() //nolint:errcheck // By then it has usually been killed.
 		f.await("a transaction", func() bool {
 			_, err := os.Stat(strings.TrimPrefix(f.url, "sqlite:") + "-journal")
 			return err == nil
 		})
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
-		exec("ROLLBACK")
+		f.sql("DROP TRIGGER stall")
 		f.holds("count(*)", "0")
 		if err := os.CopyFS(saved, os.DirFS(state)); err != nil {
 			f.Fatal(err)
@@ -215,7 +212,7 @@ func TestAConnectionCutWithinAPageLosesAndRepeatsNoRow(t *testing.T) {
 		f.readJob("table: {t}, page_size: 2")
 		f.succeeds()
 		f.equal(f.output(), "1 2 3 4 5")
-		f.equal(fmt.Sprint(w.opened.Load()), "2")
+		f.equal(fmt.Sprint(w.seen.Load()), "3")
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"tranche/internal/connector/database/dialect"
 	"tranche/internal/job"
+	"tranche/internal/mapping"
 	"tranche/internal/record"
 )
 
@@ -85,7 +86,7 @@ func (s *source) fixWindow(ctx context.Context, session *dialect.Session, r *rel
 			return nil, nil, fmt.Errorf("this Tranche cannot read the mark of the last run: %s", stored)
 		}
 	}
-	g := gauge{Column: r.Columns[found[0]], dialect: session.Dialect, zone: s.env.Zone}
+	g := gauge{Column: r.Columns[found[0]], dialect: session.Dialect, converter: mapping.NewConverter(s.env.Zone)}
 	highest := func(restrict func(b *dialect.Builder)) (record.Value, error) {
 		b := r.selecting(session.ShowMax(g.Column))
 		restrict(b)
@@ -141,40 +142,56 @@ func (s *source) fixWindow(ctx context.Context, session *dialect.Session, r *rel
 // gauge reckons with the values of an incremental column.
 type gauge struct {
 	*dialect.Column
-	dialect *dialect.Dialect
-	zone    *time.Location
+	dialect   *dialect.Dialect
+	converter *mapping.Converter
 	// sample is one of its values, where only that tells their type and how they are spelt.
 	sample record.Value
 }
 
 // spell returns a value as the literal that the column's own are compared with.
 func (g gauge) spell(v record.Value) record.Value {
-	spelt := g.dialect.Comparable(v, g.Column, g.zone)
-	if v.Kind() == record.Timestamp && g.sample.Kind() == record.Text && strings.Contains(g.sample.Text(), "T") {
-		return record.TextValue(strings.Replace(spelt.Text(), " ", "T", 1))
+	const day = len(time.DateOnly)
+	if v.Kind() != record.Timestamp || g.sample.Kind() != record.Text || len(g.sample.Text()) <= day {
+		return g.dialect.Comparable(v, g.Column, g.converter.Zone())
 	}
-	return spelt
+	// They are compared as text, so the literal takes the sample's separator and offset.
+	sample, t := g.sample.Text(), v.Time().In(g.converter.Zone())
+	if at := strings.IndexAny(sample[day:], "Z+-"); at >= 0 {
+		if offset, err := time.Parse("Z07:00", sample[day+at:]); err == nil {
+			_, seconds := offset.Zone()
+			t = t.In(time.FixedZone("", seconds))
+		}
+	}
+	return record.TextValue(t.Format(time.DateOnly) + sample[day:day+1] + t.Format("15:04:05.999999999"))
 }
 
 // read gives a literal or a setting as a number, a date or a timestamp, or else as it is.
 func (g gauge) read(v record.Value) (record.Value, error) {
-	if g.Kind != record.Text && g.Kind != record.Any {
-		return g.Read(v, g.zone)
-	}
-	if g.sample.Kind() == record.Int || g.sample.Kind() == record.Float {
-		if n, ok := record.ParseDecimal(v.String()); ok {
-			return n, nil
+	c := *g.Column
+	if c.Kind == record.Text || c.Kind == record.Any {
+		switch sample := g.sample.String(); {
+		case g.sample.Kind() == record.Int || g.sample.Kind() == record.Float:
+			c.Kind = record.Decimal
+		case !startsWithDate(sample):
+		case len(sample) == len(time.DateOnly):
+			c.Kind = record.Date
+		default:
+			c.Kind = record.Timestamp
 		}
-		return v, fmt.Errorf("%q is no number, as the values of %s are", v, g.Name)
 	}
-	if t, ok := dialect.ParseTime(v.String(), g.zone); ok && !g.sample.IsNull() {
-		return t, nil
-	}
-	return v, nil
+	return c.Read(v, g.converter)
+}
+
+func startsWithDate(text string) bool {
+	_, err := time.Parse(time.DateOnly, text[:min(len(text), len(time.DateOnly))])
+	return err == nil
 }
 
 func (g gauge) parse(setting record.Value) (*literal, error) {
 	v, err := g.read(setting)
+	if g.Kind == record.Timestamp { // Unlike the column's own values, it is in the job's zone.
+		v, err = g.converter.Convert(setting, g.Kind)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("start must be a value of %s (%s), such as 1000, 2026-01-31 or 2026-01-31 04:00:00", g.Name, g.Type)
 	}
@@ -228,7 +245,7 @@ func (g gauge) horizon(now time.Time, overlaps bool) record.Value {
 		v, _ := g.read(g.sample)
 		kind = v.Kind()
 	}
-	today, _ := record.TimeValue(now.In(g.zone)).WallClock()
+	today, _ := record.TimeValue(now).WallClock()
 	switch {
 	case kind == record.Date && overlaps:
 		return g.spell(record.DateValue(today + 2))

@@ -11,6 +11,7 @@ import (
 	"tranche/internal/connector/database/dialect"
 	"tranche/internal/connector/paged"
 	"tranche/internal/connector/retry"
+	"tranche/internal/mapping"
 	"tranche/internal/record"
 	"tranche/internal/run"
 )
@@ -28,14 +29,15 @@ type place struct {
 type pager struct {
 	*source
 	reading
-	pin      *run.Pin
-	at       place
-	relation *relation // nil until the first page
-	batch    record.Batch
+	pin       *run.Pin
+	at        place
+	relation  *relation // nil until the first page
+	converter *mapping.Converter
+	batch     record.Batch
 }
 
 func (s *source) Open(_ context.Context, pin *run.Pin, cursor json.RawMessage) (paged.Pager, error) {
-	p := &pager{source: s, pin: pin, batch: record.Batch{Width: pin.Schema.Width()}}
+	p := &pager{source: s, pin: pin, converter: mapping.NewConverter(s.env.Zone), batch: record.Batch{Width: pin.Schema.Width()}}
 	if err := json.Unmarshal(pin.Inputs[0].Detail, &p.reading); err != nil || p.Version != readingVersion {
 		return nil, errors.New("another version of Tranche began to read this source: start a new run")
 	}
@@ -141,7 +143,7 @@ func (p *pager) read(ctx context.Context, session *dialect.Session, end []litera
 		row := b.AddRow()
 		for i, c := range columns {
 			var err error
-			if row[i], err = c.Read(raw[i], p.env.Zone); err != nil {
+			if row[i], err = c.Read(raw[i], p.converter); err != nil {
 				clear(row)
 				shown := record.ObjectValue(p.pin.Schema.AppendFields(nil, raw)).AppendJSON(nil)
 				b.Faults = append(b.Faults, record.Fault{Reason: err.Error(), Raw: shown})

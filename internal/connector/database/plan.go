@@ -10,6 +10,7 @@ import (
 
 	"tranche/internal/connector/database/dialect"
 	"tranche/internal/job"
+	"tranche/internal/mapping"
 	"tranche/internal/record"
 )
 
@@ -156,9 +157,10 @@ func (p *plan) shapeWithout(omitted []byte) *shape {
 
 // scratch is the memory that fit reuses.
 type scratch struct {
-	fitted  []record.Value // by the feed's columns
-	values  []record.Value // by the shape's
-	omitted []byte
+	converter *mapping.Converter
+	fitted    []record.Value // by the feed's columns
+	values    []record.Value // by the shape's
+	omitted   []byte
 }
 
 var errNoValues = errors.New("the record has no value for any column")
@@ -170,20 +172,22 @@ func (p *plan) fit(row []record.Value, room *scratch) (*shape, error) {
 			return nil, fmt.Errorf("the record has a field %q that the first records lack: list the columns to load under fields, or declare it under source.types", extra.Fields()[0].Name)
 		}
 	}
-	if len(room.fitted) != len(p.columns) {
+	if len(room.fitted) != len(p.columns) || room.converter == nil || room.converter.Zone() != p.zone {
+		room.converter = mapping.NewConverter(p.zone)
 		room.fitted, room.omitted = make([]record.Value, len(p.columns)), make([]byte, len(p.columns))
 	}
 	s := p.whole
 	clear(room.omitted)
 	for i := range p.columns {
-		c, v := &p.columns[i], row[i]
+		c := &p.columns[i]
+		if c.Column == nil {
+			continue
+		}
+		v, err := c.Fit(row[i], room.converter)
 		switch {
-		case c.Column == nil:
+		case err != nil:
+			return nil, err
 		case !v.IsNull():
-			var err error
-			if v, err = c.Fit(v, p.zone); err != nil {
-				return nil, err
-			}
 		case c.inKey:
 			return nil, fmt.Errorf("the key %s is null", c.Name)
 		case c.omitNull || c.omitAbsent && v.IsAbsent():

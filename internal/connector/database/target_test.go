@@ -12,7 +12,7 @@ func TestRefusedRowsAreRejectedAloneWithTheirSource(t *testing.T) {
 		f.loadJob("id,n\n1,5\n2,x\n3,-1\n4,-2\n5,7\n1,9\n6,\n", "", allRejects)
 		f.loads(2, 5)
 		f.holds("id, n", "1,5 5,7")
-		f.rejected("2 declare its type", "3 constraint", "4 constraint", "6 ", "7 null")
+		f.rejected("2 source.types", "3 constraint", "4 constraint", "6 ", "7 null")
 		f.equal(string(f.rejects()[0].Record), `{"id":"2","n":"x"}`)
 	})
 }
@@ -138,7 +138,7 @@ func TestNullsClearAColumnUnlessSkippedAndAMissingFieldNever(t *testing.T) {
 func TestNothingIsCutRoundedOrCoerced(t *testing.T) {
 	on(t, all, func(f *fixture) {
 		f.create("id int, n smallint, p decimal(6,2), s varchar(3), d date, ts {timestamp}")
-		bad := []string{"1.5,,,,", "12abc,,,,", ",1e400x,,,", ",,,2026-02-30,", ",,,,08.03.2026", ",12345678901234567890.12,,,"}
+		bad := []string{"1.5,,,,", "12abc,,,,", ",1e400x,,,", ",,,2026-02-30,", ",,,,08/03/2026", ",12345678901234567890.12,,,"}
 		if !f.is(sqlite) { // It keeps these as they are.
 			bad = append(bad, ",1.005,,,", ",,abcd,,", ",,abc  ,,", ",,,,2026-03-08 10:00:00.0001")
 		}
@@ -213,9 +213,9 @@ func TestARecordOfSeveralRowsIsRefusedWhole(t *testing.T) {
 func TestAFieldThatAppearsLateIsNeverDropped(t *testing.T) {
 	on(t, []engine{sqlite}, func(f *fixture) {
 		f.create("id int, late text")
-		f.loadJob(strings.Repeat(`{"id":1}`+"\n", 300_000)+`{"id":2,"late":"x"}`, "", allRejects)
-		f.loads(300_000, 1)
-		f.rejected(`300001 field "late"`)
+		f.loadJob(strings.Repeat(`{"id":1}`+strings.Repeat(" ", 1000)+"\n", 34_000)+`{"id":2,"late":"x"}`, "", allRejects)
+		f.loads(34_000, 1)
+		f.rejected(`34001 field "late"`)
 	})
 }
 

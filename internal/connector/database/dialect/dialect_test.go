@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"tranche/internal/mapping"
 	"tranche/internal/record"
 	"tranche/internal/testkit"
 )
@@ -113,7 +114,7 @@ func TestStatementsStayWithinTheLimitsOnParameters(t *testing.T) {
 func TestOracleGetsArraysOfEqualLength(t *testing.T) {
 	table, _ := everyKind(&oracle)
 	w := &Write{Table: table, Columns: []*Column{table.Columns[1], table.Columns[5], table.Columns[7]}}
-	day, _ := w.Columns[1].Fit(record.DateValue(1), time.UTC)
+	day, _ := w.Columns[1].Fit(record.DateValue(1), mapping.NewConverter(time.UTC))
 	rows := [][]byte{
 		oracle.AppendRow(nil, w, []record.Value{record.DecimalValue(7, 0), day, record.BytesValue([]byte{1})}),
 		oracle.AppendRow(nil, w, make([]record.Value, 3)),
@@ -148,10 +149,10 @@ func TestWhatAServerWouldChangeWithoutAWordIsRefused(t *testing.T) {
 		{&sqLite, Column{Type: "string"}, "420", "00420"},
 	} {
 		c.d.complete(&c.column)
-		if _, err := c.column.Fit(record.TextValue(c.fits), time.UTC); err != nil {
+		if _, err := c.column.Fit(record.TextValue(c.fits), mapping.NewConverter(time.UTC)); err != nil {
 			t.Errorf("%s: %v", c.d.Name, err)
 		}
-		if v, err := c.column.Fit(record.TextValue(c.lost), time.UTC); err == nil {
+		if v, err := c.column.Fit(record.TextValue(c.lost), mapping.NewConverter(time.UTC)); err == nil {
 			t.Errorf("%s takes %s into %s as %s", c.d.Name, c.lost, c.column.Type, v)
 		}
 	}

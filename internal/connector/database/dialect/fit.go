@@ -1,17 +1,14 @@
 package dialect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
-	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/cockroachdb/apd/v3"
-	"golang.org/x/text/encoding/htmlindex"
-
+	"tranche/internal/mapping"
 	"tranche/internal/record"
 )
 
@@ -21,37 +18,35 @@ var (
 	errKind    = errors.New("does not fit the type")
 )
 
-// Fit returns v, which is not null, as a value of the column's kind that the database will store as it is.
-// Zone is that of timestamps that name none.
-func (c *Column) Fit(v record.Value, zone *time.Location) (record.Value, error) {
+// Fit returns v as null, or as a value of the column's kind that the database will store as it is.
+func (c *Column) Fit(v record.Value, converter *mapping.Converter) (record.Value, error) {
 	fitted, err := v, error(nil)
-	if v.Kind() != c.Kind {
-		fitted, err = c.convert(v, zone)
-	}
-	if err == nil {
-		switch c.Kind {
-		case record.Text, record.Bytes:
-			if c.length > 0 && len(fitted.Text()) > c.length {
-				err = c.checkLength(fitted)
-			}
-		case record.Int:
-			if shift := (64 - c.bits) & 63; fitted.Int()<<shift>>shift != fitted.Int() {
-				err = errRange
-			}
-		case record.Decimal:
-			if _, scale, small := fitted.Scaled(); c.scale >= 0 && (int(scale) > c.scale || !small) && !c.anyScale && fractionDigits(fitted) > c.scale {
-				err = errRounded
-			}
-		case record.Float:
-			if c.bits == 32 && v.Kind() == record.Float {
-				fitted, err = toFloat(v, 32)
-			}
-		case record.Timestamp:
-			if seconds, nanos, _ := fitted.Instant(); (seconds%60*1e9+int64(nanos))%int64(c.tick) != 0 {
-				err = errRounded
-			}
-			fitted = c.onItsClock(fitted, zone)
+	if v.Kind() != c.Kind || c.Kind == record.Float {
+		if v.IsNull() {
+			return v, nil
 		}
+		if fitted, err = c.convert(v, converter); err != nil || fitted.IsNull() {
+			return fitted, err
+		}
+	}
+	switch c.Kind {
+	case record.Text, record.Bytes:
+		if c.length > 0 && len(fitted.Text()) > c.length {
+			err = c.checkLength(fitted)
+		}
+	case record.Int:
+		if shift := (64 - c.bits) & 63; fitted.Int()<<shift>>shift != fitted.Int() {
+			err = errRange
+		}
+	case record.Decimal:
+		if _, scale, small := fitted.Scaled(); c.scale >= 0 && (int(scale) > c.scale || !small) && !c.anyScale && fractionDigits(fitted) > c.scale {
+			err = errRounded
+		}
+	case record.Timestamp:
+		if seconds, nanos, _ := fitted.Instant(); (seconds%60*1e9+int64(nanos))%int64(c.tick) != 0 {
+			err = errRounded
+		}
+		fitted = c.onItsClock(fitted, converter.Zone())
 	}
 	if err == nil && c.limit != nil {
 		err = c.limit(fitted)
@@ -63,32 +58,27 @@ func (c *Column) Fit(v record.Value, zone *time.Location) (record.Value, error) 
 }
 
 // Read returns what the driver gave as a value of the column's kind.
-func (c *Column) Read(raw record.Value, zone *time.Location) (record.Value, error) {
-	v, err := raw, error(nil)
-	switch {
-	case raw.Kind() == c.Kind && c.Kind != record.Timestamp || raw.IsNull():
+func (c *Column) Read(raw record.Value, converter *mapping.Converter) (v record.Value, err error) {
+	switch v = raw; {
+	case raw.Kind() == record.Timestamp && !c.Zoned:
+		v, err = converter.Place(raw)
+	case raw.IsNull() || c.Kind == record.Any || raw.Kind() == c.Kind && c.Kind != record.Timestamp:
 	case c.inUTC:
-		v, err = c.convert(raw, time.UTC)
-	case raw.Kind() == record.Timestamp && !c.Zoned && zone != time.UTC:
-		t := raw.Time()
-		v = record.TimeValue(time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone))
-	case c.Kind == record.Float && raw.Kind() == record.Text: // The digits that a database prints need no check.
-		var f float64
-		if f, err = strconv.ParseFloat(raw.Text(), 64); err != nil {
-			err = errKind
-		}
-		v = record.FloatValue(f)
-	case raw.Kind() != c.Kind:
-		v, err = c.convert(raw, zone)
+		v, err = converter.Convert(record.TextValue(raw.Text()+"Z"), c.Kind)
+	case c.Kind == record.Bytes:
+		v = record.BytesValue([]byte(raw.String()))
+	case c.Kind == record.Text && raw.Kind() == record.Bytes:
+		v = record.TextBytes(raw.Bytes())
+	case c.Kind == record.Text:
+		v = record.TextValue(raw.String())
+	default:
+		v, err = converter.Convert(raw, c.Kind)
 	}
 	switch {
 	case err != nil:
-		return raw, c.refusal(raw, fmt.Errorf("cannot be read as %s: correct it, or convert the column in a query", c.Kind))
+		return raw, fmt.Errorf("column %s (%s): %w", c.Name, c.Type, err)
 	case v.Kind() == record.Text && !utf8.ValidString(v.Text()):
 		return raw, fmt.Errorf("column %s holds text that is not UTF-8", c.Name)
-	case v.Kind() == record.Timestamp:
-		seconds, nanos, _ := v.Instant()
-		return record.InstantValue(seconds, nanos, zone), nil
 	case v.Kind() == record.Decimal: // SQLite and Oracle drop the zeros at the end.
 		n, scale, small := v.Scaled()
 		for ; small && int(scale) < c.scale && max(n, -n) < math.MaxInt64/10; scale++ {
@@ -117,40 +107,42 @@ func (c *Column) Takes(kind record.Kind) bool {
 }
 
 // convert changes a value's kind, where that loses nothing.
-func (c *Column) convert(v record.Value, zone *time.Location) (record.Value, error) {
-	switch c.Kind {
-	case record.Any:
-		if v.Kind() == record.Object || v.Kind() == record.List {
-			return record.TextValue(v.String()), nil
-		}
+func (c *Column) convert(v record.Value, converter *mapping.Converter) (record.Value, error) {
+	nested := v.Kind() == record.Object || v.Kind() == record.List
+	switch {
+	case c.array && v.Kind() == record.List:
+		return record.TextBytes(appendArray(nil, v)), nil
+	case c.Kind == record.Text && v.Kind() != record.Bytes, c.Kind == record.Any && nested:
+		return record.TextValue(v.String()), nil
+	case c.Kind == record.Bytes && v.Kind() == record.Text:
+		return record.BytesValue(v.Bytes()), nil
+	case c.Kind == record.Text || c.Kind == record.Bytes:
+		return v, c.refusal(v, errKind)
+	case c.Kind == record.Any, v.Kind() == record.Float && c.Kind == record.Float && (c.bits != 32 || math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
 		return v, nil
-	case record.Text:
-		if v.Kind() == record.List && c.array {
-			return record.TextBytes(appendArray(nil, v)), nil
-		} else if v.Kind() != record.Bytes {
-			return record.TextValue(v.String()), nil
-		}
-	case record.Bytes:
-		if v.Kind() == record.Text {
-			return record.BytesValue(v.Bytes()), nil
-		}
-	case record.Int:
-		n, err := toInt(v)
-		if errors.Is(err, errKind) && c.truth {
-			n, err = toBool(v)
-			n = record.IntValue(n.Int())
-		}
-		return n, err
-	case record.Decimal:
-		return toDecimal(v)
-	case record.Float:
-		return toFloat(v, c.bits)
-	case record.Bool:
-		return toBool(v)
-	case record.Date, record.Timestamp:
-		return toTime(v, c.Kind, zone)
 	}
-	return v, errKind
+	kind := c.Kind
+	if kind == record.Float {
+		kind = record.Decimal // Only its digits tell whether a float can hold it.
+	}
+	converted, err := converter.Convert(v, kind)
+	if err != nil && c.truth {
+		if truth, err := converter.Convert(v, record.Bool); err == nil {
+			return record.IntValue(truth.Int()), nil
+		}
+	}
+	switch {
+	case err != nil && v.Kind() == record.Text:
+		return v, fmt.Errorf("column %s (%s): %w. Another spelling needs an entry under source.types", c.Name, c.Type, err)
+	case err != nil:
+		return v, fmt.Errorf("column %s (%s): %w", c.Name, c.Type, err)
+	case c.Kind != record.Float || converted.IsNull():
+		return converted, nil
+	}
+	if f, exact := asFloat(converted, cmp.Or(c.bits, 64)); exact {
+		return f, nil
+	}
+	return v, c.refusal(v, errRounded)
 }
 
 func (c *Column) checkLength(v record.Value) error {
@@ -190,44 +182,11 @@ func (d *Dialect) Literal(v record.Value, c *Column) record.Value {
 		if c.Zoned && (!d.Loose || t.Location() != time.UTC) {
 			layout = d.timeLayout[1]
 		}
-		if _, offset := t.Zone(); offset%60 != 0 && c.Zoned {
-			t = t.UTC() // No layout has the odd seconds of a local mean time.
+		// SQLite sorts timestamps as text, and no layout has the odd seconds of a local mean time.
+		if _, offset := t.Zone(); d.Loose || offset%60 != 0 {
+			t = t.UTC()
 		}
 		return record.TextValue(t.Format(layout))
 	}
 	return record.TextValue(v.String())
-}
-
-func fractionDigits(v record.Value) int {
-	var reduced apd.Decimal
-	reduced.Reduce(v.Big())
-	return max(int(-reduced.Exponent), 0)
-}
-
-// withinCharset refuses text that a column in a narrow character set would store as question marks.
-func withinCharset(name string) func(record.Value) error {
-	charset, err := htmlindex.Get(name)
-	return func(v record.Value) error {
-		if !strings.ContainsFunc(v.Text(), func(r rune) bool { return r >= utf8.RuneSelf }) {
-			return nil
-		}
-		if err == nil {
-			if _, err := charset.NewEncoder().String(v.Text()); err == nil {
-				return nil
-			}
-		}
-		return fmt.Errorf("has a character that %s may lack: use a Unicode column", name)
-	}
-}
-
-// secondsWithin refuses a time of day, given as text, with more digits of a second than a column keeps.
-func secondsWithin(digits int) func(record.Value) error {
-	return func(v record.Value) error {
-		_, fraction, _ := strings.Cut(v.Text(), ".")
-		fraction = fraction[:len(fraction)-len(strings.TrimLeft(fraction, "0123456789"))]
-		if digits >= 0 && len(strings.TrimRight(fraction, "0")) > digits {
-			return errRounded
-		}
-		return nil
-	}
 }

@@ -156,7 +156,7 @@ func mySQLClassify(c *Column) {
 				if c.bits == 32 {
 					v = shortFloat(float32(v.Float()))
 				}
-				if d, err := toDecimal(v); err != nil || fractionDigits(d) > c.scale {
+				if d, ok := record.ParseDecimal(v.String()); !ok || fractionDigits(d) > c.scale {
 					return errRounded
 				}
 				return nil

@@ -161,17 +161,6 @@ func postgresClassify(c *Column) {
 	}
 }
 
-// multipleOfTen refuses a number that a column with a negative scale would round.
-func multipleOfTen(zeros int) func(record.Value) error {
-	return func(v record.Value) error {
-		whole, _, _ := strings.Cut(v.String(), ".")
-		if digits := strings.TrimRight(whole, "0"); digits != "" && len(whole)-len(digits) < zeros {
-			return errRounded
-		}
-		return nil
-	}
-}
-
 // postgresCopies reports whether COPY takes the column's values as postgresEncode gives them.
 func postgresCopies(c *Column) bool {
 	return c.Kind != record.Text || c.Type == "text" || c.Type == "varchar" || c.Type == "bpchar" || c.Type == "json"

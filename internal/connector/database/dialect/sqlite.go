@@ -124,7 +124,7 @@ func sqLiteClassify(c *Column) {
 			if v.Kind() == record.Decimal {
 				return withinSQLiteNumber(v)
 			}
-			if n, err := toDecimal(v); v.Kind() == record.Text && err == nil && (n.String() != v.Text() || withinSQLiteNumber(n) != nil) {
+			if n, ok := record.ParseDecimal(strings.TrimSpace(v.String())); v.Kind() == record.Text && ok && (n.String() != v.Text() || withinSQLiteNumber(n) != nil) {
 				return errors.New("would be stored as a number: declare the column as TEXT")
 			}
 			return nil
@@ -137,8 +137,8 @@ func withinSQLiteNumber(v record.Value) error {
 	if n, scale, small := v.Scaled(); small && (scale == 0 || -1e15 < n && n < 1e15 && scale < 300) {
 		return nil
 	}
-	if f, err := toFloat(v, 64); err == nil {
-		if back, _ := toDecimal(f); back.Big().Cmp(v.Big()) == 0 {
+	if f, exact := asFloat(v, 64); exact {
+		if back, _ := record.ParseDecimal(f.String()); back.Big().Cmp(v.Big()) == 0 {
 			return nil
 		}
 	}

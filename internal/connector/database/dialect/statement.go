@@ -91,10 +91,10 @@ func (d *Dialect) Comparable(v record.Value, c *Column, zone *time.Location) rec
 	case v.Kind() == record.Timestamp:
 		v = c.onItsClock(v, zone)
 	case v.Kind() == record.Decimal && d.Loose: // Text would be greater than any number.
-		if n, err := toInt(v); err == nil {
-			return n
+		if n, scale, small := v.Scaled(); small && scale == 0 {
+			return record.IntValue(n)
 		}
-		v, _ = toFloat(v, 64)
+		v, _ = asFloat(v, 64)
 	}
 	return d.Literal(v, c)
 }
