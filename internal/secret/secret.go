@@ -76,7 +76,7 @@ func (v *Vault) Hide(secret string) {
 	secret = strings.TrimSpace(secret)
 	plain := string(record.AppendJSONString(nil, secret))
 	safe, _ := json.Marshal(secret)
-	forms := []string{secret, url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret), xmlEscaper.Replace(secret)}
+	forms := []string{secret, url.QueryEscape(secret), strings.ReplaceAll(url.QueryEscape(secret), "+", "%20"), url.PathEscape(secret), html.EscapeString(secret), xmlEscaper.Replace(secret)}
 	for _, quoted := range []string{plain, strings.ReplaceAll(plain, "/", `\/`), string(safe)} {
 		forms = append(forms, quoted[1:len(quoted)-1])
 	}
