@@ -27,8 +27,10 @@ func (v *Vault) ExpandURL(ctx context.Context, text string) (string, error) {
 	} else {
 		v.Hide(address.User.Username()) // A user name on its own is a token.
 	}
-	for segment := range strings.SplitSeq(address.Path, "/") {
-		v.hideIfSecret("", segment, text)
+	for raw := range strings.SplitSeq(address.EscapedPath(), "/") {
+		if segment, _ := url.PathUnescape(raw); !strings.Contains(text, raw) && v.hideIfSecret("", segment, text) {
+			v.Hide(raw)
+		}
 	}
 	for pair := range strings.SplitSeq(address.RawQuery, "&") {
 		name, raw, _ := strings.Cut(pair, "=")

@@ -73,7 +73,9 @@ func (v *Vault) Reveal(ctx context.Context, text string) (string, error) {
 // Hide adds a secret, such as a token or the password in a URL, to those that Redact removes.
 // It is also hidden as a service would echo it in a URL, in JSON or in XML.
 func (v *Vault) Hide(secret string) {
-	secret = strings.TrimSpace(secret)
+	if secret = strings.TrimSpace(secret); len(secret) < 2 { // such as the X that goes with an API key as a user name
+		return
+	}
 	plain := string(record.AppendJSONString(nil, secret))
 	safe, _ := json.Marshal(secret)
 	forms := []string{secret, url.QueryEscape(secret), strings.ReplaceAll(url.QueryEscape(secret), "+", "%20"), url.PathEscape(secret), html.EscapeString(secret), xmlEscaper.Replace(secret)}
@@ -91,6 +93,13 @@ func (v *Vault) Hide(secret string) {
 }
 
 var xmlEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&apos;")
+
+// Holds reports whether text has a secret in it that is too long to be there by chance.
+func (v *Vault) Holds(text string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.ContainsFunc(v.hidden, func(secret string) bool { return len(secret) >= 8 && strings.Contains(text, secret) })
+}
 
 // Redact replaces every hidden secret in text.
 func (v *Vault) Redact(text string) string {

@@ -47,9 +47,6 @@ func newAccount(env connector.Env, address string, settings job.NetSuite, pace *
 	if err != nil {
 		return nil, err
 	}
-	if settings.Concurrency < 0 {
-		return nil, job.Errorf(0, "concurrency cannot be negative")
-	}
 	shared, _ := slots.LoadOrStore(env.Run+" "+address, make(chan struct{}, Concurrency(settings)))
 	a := &account{Client: client, settings: settings, slots: shared.(chan struct{})}
 	client.Login = a.login

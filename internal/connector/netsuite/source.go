@@ -34,11 +34,8 @@ type place struct {
 }
 
 // NewSource returns a source that reads the result of a SuiteQL query.
-func NewSource(env connector.Env, settings job.NetSuiteSource) (run.Source, error) {
-	pace, err := send.NewPace(settings.Calls, 1)
-	if err != nil {
-		return nil, err
-	}
+func NewSource(env connector.Env, settings job.NetSuiteSource) (_ run.Source, err error) {
+	pace := send.NewPace(settings.Calls, 1)
 	s := &source{query: strings.TrimRight(settings.Query, "; \t\r\n"), key: strings.ToLower(strings.Join(settings.Key, " "))}
 	if s.key != "" && !externalID.MatchString(s.key) {
 		return nil, job.Errorf(0, "key must name one column of the query, such as id")

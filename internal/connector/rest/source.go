@@ -33,8 +33,8 @@ type source struct {
 func NewSource(env connector.Env, settings job.RESTSource) (run.Source, error) {
 	s := &source{vault: env.Vault, paging: web.Paging{Paging: settings.Paging, Node: settings.Node}, body: settings.Body, keyParam: settings.Auth.Param}
 	s.paging.By = cmp.Or(s.paging.By, "link")
-	pace, err := send.NewPace(settings.Calls, 1)
-	if err = cmp.Or(err, s.paging.Check()); err != nil {
+	pace, err := send.NewPace(settings.Calls, 1), s.paging.Check()
+	if err != nil {
 		return nil, err
 	}
 	if s.client, err = web.NewClient(env, settings.URL, settings.HTTP, pace); err != nil {
@@ -138,11 +138,7 @@ func (s *source) storable(first, current *url.URL, link string) (string, error) 
 			segments[i] = asGiven
 		}
 	}
-	stored := strings.Join(segments, "/") + "?" + next.RawQuery
-	if s.vault.Redact(stored) != stored {
-		return "", errors.New("the link to the next page holds a credential, which a run does not store: page by cursor, offset or page")
-	}
-	return stored, nil
+	return strings.Join(segments, "/") + "?" + next.RawQuery, nil
 }
 
 // asGiven stands, in a stored link, for what the first page's address has in that place.

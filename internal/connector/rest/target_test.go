@@ -85,7 +85,6 @@ func TestMistakesInTheJobStopItBeforeAnyCall(t *testing.T) {
 		"batch: 2, headers: {Idempotency-Key: x}":  "idempotent: true",
 		"batch: 2, auth: {bearer: x, username: y}": "only one of",
 		"batch: 2, format: xml, node: /order":      "name a wrapper",
-		"batch: 2, rate: -1":                       "negative",
 		`batch: 2, headers: {X-A: "a\nb"}`:         "one line",
 	} {
 		Load(t, Numbers(1), at(s, settings)).Run().Fails(2, phrase)

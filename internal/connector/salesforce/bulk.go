@@ -232,5 +232,5 @@ func loosely(cell string) string {
 	if _, isNumber := record.ParseDecimal(cell); isNumber && strings.Contains(cell, ".") {
 		return strings.TrimSuffix(strings.TrimRight(cell, "0"), ".")
 	}
-	return strings.ToLower(strings.TrimSpace(strings.TrimPrefix(cell, clears)))
+	return strings.ToLower(strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(cell, clears), "\r", "")))
 }

@@ -35,11 +35,8 @@ type place struct {
 }
 
 // NewSource returns a source that reads the result of a SOQL query.
-func NewSource(env connector.Env, settings job.SalesforceSource) (run.Source, error) {
-	pace, err := send.NewPace(settings.Calls, 1)
-	if err != nil {
-		return nil, err
-	}
+func NewSource(env connector.Env, settings job.SalesforceSource) (_ run.Source, err error) {
+	pace := send.NewPace(settings.Calls, 1)
 	selected, all := web.Selected(settings.Query)
 	s := &source{query: settings.Query, operation: "query", selected: selected}
 	if settings.Deleted {

@@ -226,7 +226,7 @@ func partly(record []*Row) string {
 
 // inDoubt does not wrap its cause, so that no step takes it for a pause or a passing failure.
 func inDoubt(records int, cause error) error {
-	return fmt.Errorf("%s: %d of its records may or may not have been written", cause.Error(), records)
+	return fmt.Errorf("%s (records in doubt: %d)", cause.Error(), records)
 }
 
 func (c *call) sleep(wait time.Duration) error { return run.Sleep(c.waits, wait) }

@@ -26,10 +26,7 @@ type Pace struct {
 }
 
 // NewPace returns the pace of one of so many processes, which share the rate.
-func NewPace(calls job.Calls, processes int) (*Pace, error) {
-	if calls.Rate < 0 || calls.Timeout < 0 || calls.Backoff < 0 || calls.Retries != nil && *calls.Retries < 0 {
-		return nil, job.Errorf(0, "rate, timeout, retries and backoff cannot be negative")
-	}
+func NewPace(calls job.Calls, processes int) *Pace {
 	p := &Pace{Timeout: cmp.Or(calls.Timeout, defaultTimeout), policy: retry.Default}
 	p.policy.First = cmp.Or(calls.Backoff, p.policy.First)
 	if calls.Retries != nil {
@@ -38,7 +35,7 @@ func NewPace(calls job.Calls, processes int) (*Pace, error) {
 	if calls.Rate > 0 {
 		p.gap = time.Duration(float64(processes) * float64(time.Second) / calls.Rate)
 	}
-	return p, nil
+	return p
 }
 
 // wait returns when a call may start.

@@ -54,13 +54,7 @@ func NewSetup(env connector.Env, feed connector.Feed, settings job.Sending) (*Se
 	if env.Spread {
 		processes = env.Threads
 	}
-	pace, err := NewPace(settings.Calls, processes)
-	if err != nil {
-		return nil, err
-	}
-	if settings.Batch < 0 {
-		return nil, job.Errorf(0, "batch cannot be negative")
-	}
+	pace := NewPace(settings.Calls, processes)
 	s := &Setup{Pace: pace, target: &Target{env: env, feed: feed, settings: settings, pace: pace}}
 	for _, name := range settings.Key {
 		column, err := Column(feed.Schema, "key", name)

@@ -1,7 +1,6 @@
 package soap
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -27,8 +26,8 @@ func NewSource(env connector.Env, settings job.SOAPSource) (run.Source, error) {
 	} else if by != "" && by != "none" && !strings.Contains(s.body, "{"+by+"}") {
 		return nil, job.Errorf(0, "paging by %s needs {%[1]s} in the body", by)
 	}
-	pace, err := send.NewPace(settings.Calls, 1)
-	if err = cmp.Or(err, s.paging.Check()); err != nil {
+	pace, err := send.NewPace(settings.Calls, 1), s.paging.Check()
+	if err != nil {
 		return nil, err
 	}
 	if s.endpoint, err = newEndpoint(env, settings.URL, settings.SOAP, pace); err != nil {

@@ -165,7 +165,7 @@ func (c *Client) authorize(ctx context.Context, s *session) error {
 }
 
 func (c *Client) basic(user, password string) string {
-	if password == "" {
+	if len(password) < 2 { // The user name is then an API key.
 		c.env.Vault.Hide(user)
 	}
 	encoded := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))

@@ -46,7 +46,7 @@ func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
 	if slices.ContainsFunc(via, func(r *http.Request) bool { return !SameOrigin(r.URL, next.URL) }) {
 		next.Header = http.Header{"Accept": via[0].Header["Accept"]}
 		for name, values := range next.URL.Query() { // A redirect often repeats the query, and so an API key.
-			if c.env.Vault.Redact(values[0]) != values[0] {
+			if name == c.settings.Auth.Param || c.env.Vault.Holds(values[0]) {
 				next.URL.RawQuery = WithoutParam(next.URL.RawQuery, name)
 			}
 		}
@@ -138,6 +138,8 @@ func (c *Client) exchange(parent context.Context, method string, address *url.UR
 		return nil, fmt.Errorf("%s: %w", address.Host, withoutURL(err))
 	case parent.Err() == nil && ctx.Err() != nil:
 		err = fmt.Errorf("%s did not answer within the timeout of %s", address.Host, c.timeout)
+	case parent.Err() == nil && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)):
+		err = fmt.Errorf("%s closed the connection before it had answered", address.Host)
 	case parent.Err() == nil:
 		err = fmt.Errorf("%s: %s", address.Host, withoutURL(err).Error()) // not wrapped: a dial's timeout is not the step's
 	default:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -131,7 +132,11 @@ func (p *pager[C]) Next(ctx context.Context, page paged.Page) (json.RawMessage, 
 		return nil, nil
 	}
 	p.at = *next
-	return json.Marshal(next)
+	cursor, err := json.Marshal(next)
+	if p.Env.Vault.Holds(string(cursor)) {
+		return nil, errors.New("the link or cursor of the next page holds a credential, which a run does not store: page by offset or page")
+	}
+	return cursor, err
 }
 
 func (p *pager[C]) fill(row []record.Value, fields []record.Field) {
