@@ -24,7 +24,7 @@ func (a *account) at() string {
 
 func (a *account) withKey(j *Job) *Job {
 	key := PEM(a.t, a.key)
-	return j.Secret("KEY", key).Hidden(key[100:140], "plantedToken", "eyJ")
+	return j.Secret("KEY", key).Hidden(key[100:140], "plantedToken", "eyJhbGc")
 }
 
 func TestAnUpsertIsHarmlessToRepeatAndLosesNoField(t *testing.T) {

@@ -71,7 +71,10 @@ func (o *org) job(w http.ResponseWriter, r *http.Request) {
 		}
 		w.Header().Set("Sforce-Locator", locator)
 		w.Header().Set("Sforce-NumberOfRecords", strconv.Itoa(to-from))
-		writeCSV(w, append([][]string{columns}, rows[from:to]...))
+		if from != 2000 { // Sources differ on whether later pages repeat the header, so some do.
+			writeCSV(w, [][]string{columns})
+		}
+		writeCSV(w, rows[from:to])
 	case job.results[part] == nil:
 		fail(w, 404, "NOT_FOUND", "no such results")
 	default:

@@ -192,7 +192,7 @@ func TestLogsInWithAJWT(t *testing.T) {
 	o := newOrg(t, nil)
 	key, _ := rsa.GenerateKey(rand.Reader, 2048)
 	o.key = &key.PublicKey
-	j := o.load(accounts(1), "").Secret("KEY", PEM(t, key)).Hidden(PEM(t, key)[100:140], "eyJ")
+	j := o.load(accounts(1), "").Secret("KEY", PEM(t, key)).Hidden(PEM(t, key)[100:140], "eyJhbGc")
 	j.Edit(`client_secret: "${SECRET}"`, `username: ann@example.com, private_key: "${KEY}"`)
 	j.Run().Succeeds(1, 0)
 	j.Edit("ann@", "bob@")

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -94,8 +95,9 @@ func TestAStandardQueueGetsEachRecordOnce(t *testing.T) {
 func losing(t *testing.T) *Server {
 	target, _ := url.Parse(cloudtest.Kumo().URL)
 	proxy := httputil.NewSingleHostReverseProxy(target)
+	var batches atomic.Int64
 	return Serve(t, func(w http.ResponseWriter, c Call) {
-		if c.Number == 3 { // after the check, and one batch
+		if len(entriesOf(c)) > 0 && batches.Add(1) == 2 {
 			proxy.ServeHTTP(httptest.NewRecorder(), c.Request)
 			Reset()
 		}
@@ -109,7 +111,7 @@ func TestAFIFOQueueKeepsOrderAndDropsWhatIsSentAgain(t *testing.T) {
 	q.load(proxy.URL, Numbers(35), "").Run().Succeeds(35, 0)
 	got, _ := q.drain()
 	same(t, got, bodies(35))
-	same(t, len(proxy.Calls()), 6)
+	same(t, len(batchesOf(proxy)), 5)
 }
 
 func TestALostAnswerFromAStandardQueueIsADoubt(t *testing.T) {
@@ -122,17 +124,34 @@ func TestALostAnswerFromAStandardQueueIsADoubt(t *testing.T) {
 	same(t, []int{len(got), len(ids)}, []int{35, 35})
 }
 
-type batch struct {
-	Entries []types.SendMessageBatchRequestEntry
+func entriesOf(c Call) []types.SendMessageBatchRequestEntry {
+	var in struct {
+		Entries []types.SendMessageBatchRequestEntry
+	}
+	_ = json.Unmarshal([]byte(c.Text), &in)
+	return in.Entries
 }
 
-// answering takes every entry but those that fail names, and notes the bodies of each batch.
-func answering(t *testing.T, fail func(call int, body string) map[string]any) (s *Server, batches func() [][]string) {
-	parse := func(c Call) (b batch) { _ = json.Unmarshal([]byte(c.Text), &b); return b }
-	s = Serve(t, func(w http.ResponseWriter, c Call) {
+// batchesOf returns the bodies of each batch that a server got.
+func batchesOf(s *Server) (all [][]string) {
+	for _, c := range s.Calls() {
+		var sent []string
+		for _, entry := range entriesOf(c) {
+			sent = append(sent, *entry.MessageBody)
+		}
+		if sent != nil {
+			all = append(all, sent)
+		}
+	}
+	return all
+}
+
+// answering takes every entry but those for which fail gives a failure.
+func answering(t *testing.T, fail func(body string) map[string]any) *Server {
+	return Serve(t, func(w http.ResponseWriter, c Call) {
 		answer := map[string][]any{"Successful": {}, "Failed": {}}
-		for _, entry := range parse(c).Entries {
-			if failure := fail(c.Number-1, *entry.MessageBody); failure != nil {
+		for _, entry := range entriesOf(c) {
+			if failure := fail(*entry.MessageBody); failure != nil {
 				failure["Id"] = entry.Id
 				answer["Failed"] = append(answer["Failed"], failure)
 				continue
@@ -143,23 +162,14 @@ func answering(t *testing.T, fail func(call int, body string) map[string]any) (s
 		slices.Reverse(answer["Successful"])
 		Answer(w, 200, answer)
 	})
-	return s, func() (all [][]string) {
-		for _, c := range s.Calls()[1:] {
-			var sent []string
-			for _, entry := range parse(c).Entries {
-				sent = append(sent, *entry.MessageBody)
-			}
-			all = append(all, sent)
-		}
-		return all
-	}
 }
 
 func TestAnEntryThatFailsIsSentAgainAloneOrRejected(t *testing.T) {
 	t.Parallel()
 	for _, senderFault := range []bool{false, true} {
-		s, batches := answering(t, func(call int, body string) map[string]any {
-			if call == 1 && body == `{"id":"2"}` {
+		var failed atomic.Bool
+		s := answering(t, func(body string) map[string]any {
+			if body == `{"id":"2"}` && !failed.Swap(true) {
 				return map[string]any{"Code": "Oops", "Message": "not this one", "SenderFault": senderFault}
 			}
 			return nil
@@ -168,24 +178,24 @@ func TestAnEntryThatFailsIsSentAgainAloneOrRejected(t *testing.T) {
 		if senderFault {
 			j.Run().Succeeds(2, 1)
 			j.Rejected("2: Oops: not this one")
-			same(t, batches(), [][]string{bodies(3)})
+			same(t, batchesOf(s), [][]string{bodies(3)})
 		} else {
 			j.Run().Succeeds(3, 0)
-			same(t, batches(), [][]string{bodies(3), {`{"id":"2"}`}})
+			same(t, batchesOf(s), [][]string{bodies(3), {`{"id":"2"}`}})
 		}
 	}
 }
 
 func TestMessagesKeepToTheQueuesLimits(t *testing.T) {
 	t.Parallel()
-	s, batches := answering(t, func(int, string) map[string]any { return nil })
+	s := answering(t, func(string) map[string]any { return nil })
 	big := strings.Repeat("x", 600)
 	input := "g,v\na," + big + "\na," + big + "\na," + big + big + big + "\nb c,1\na,\uffff\n"
 	j := queue{t: t, url: s.URL + "/1/q.fifo"}.load(s.URL, input, "max_bytes: 2000, group: g", AllRejects)
 	j.Run().Succeeds(3, 2)
 	j.Rejected("3: limit", "4: group id")
 	body := `{"g":"a","v":"` + big + `"}`
-	same(t, batches(), [][]string{{body}, {body, `{"g":"a","v":"\uffff"}`}})
+	same(t, batchesOf(s), [][]string{{body}, {body, `{"g":"a","v":"\uffff"}`}})
 }
 
 func TestAMissingQueueStopsTheRunAndShowsNoCredential(t *testing.T) {

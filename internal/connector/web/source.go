@@ -85,7 +85,8 @@ func (s *Source[C]) Pin(ctx context.Context, _ json.RawMessage) (*run.Pin, error
 func inOrderOf(selected, found []string) (names []string) {
 	for _, name := range selected {
 		if i := indexFold(found, name); i >= 0 {
-			name, found = found[i], slices.Delete(found, i, i+1)
+			name = found[i]
+			found = slices.Delete(found, i, i+1)
 		}
 		names = append(names, name)
 	}

@@ -2,6 +2,7 @@
 package broker
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -59,7 +60,9 @@ func Start() (_ *Broker, err error) {
 	}
 	env := []string{
 		"HOME=" + b.dir, "ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + ports[1], "RABBITMQ_DIST_PORT=" + ports[2],
-		"ERL_AFLAGS=-start_epmd false +sbwt none -kernel inet_dist_use_interface {127,0,0,1} inet_default_listen_options [{ip,{127,0,0,1}}]",
+		"ERL_AFLAGS=-start_epmd false +sbwt none -kernel inet_dist_use_interface {127,0,0,1}",
+		// A node that is named from the start skips RabbitMQ's trial of the distribution port, which is on all interfaces.
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-sname tranche@localhost",
 		"RABBITMQ_NODENAME=tranche@localhost", "RABBITMQ_CONFIG_FILE=" + b.path("rabbitmq.conf"), "RABBITMQ_CONF_ENV_FILE=" + b.path("none"),
 		"RABBITMQ_MNESIA_BASE=" + b.path("data"), "RABBITMQ_LOG_BASE=" + b.path("log"), "RABBITMQ_ENABLED_PLUGINS_FILE=" + b.path("plugins"),
 		"RUNNING_UNDER_SYSTEMD=true", // The script then becomes the broker, and leaves no child behind.
@@ -67,12 +70,15 @@ func Start() (_ *Broker, err error) {
 	if err := cmp.Or(b.launch("epmd", env), b.launch(server, env)); err != nil {
 		return nil, err
 	}
+	var output []byte
 	for start := time.Now(); time.Since(start) < 3*time.Minute; time.Sleep(200 * time.Millisecond) {
 		if connection, err := amqp.Dial(b.URL); err == nil {
 			return b, connection.Close()
 		}
+		if output, _ = os.ReadFile(b.path("rabbitmq-server.out")); bytes.Contains(output, []byte("BOOT FAILED")) {
+			break
+		}
 	}
-	output, _ := os.ReadFile(b.path("rabbitmq-server.out"))
 	return nil, fmt.Errorf("RabbitMQ did not start:\n%s", output)
 }
 
