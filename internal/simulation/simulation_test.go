@@ -43,13 +43,13 @@ func playSafely(t *testing.T, seed uint64, w *world) {
 }
 
 func TestEachSafeguardIsMissedWhenTakenAway(t *testing.T) {
-	for _, without := range []safeguard{lease, ledger, compareAndSwap, epoch, doubtMark} {
+	for without, faults := range map[safeguard]fault{lease: repeats, ledger: crashes, compareAndSwap: repeats | crashes, epoch: cancels, doubtMark: crashes} {
 		t.Run(string(without), func(t *testing.T) {
 			t.Parallel()
 			for seed := uint64(1); seed <= 10_000; seed++ {
 				w := newWorld(seed)
-				if w.without = without; len(w.play(t)) > 0 {
-					t.Logf("seed %d: %s", seed, w.violations[0])
+				if w.without, w.faults = without, faults; len(w.play(t)) > 0 {
+					t.Logf("%s is missed with seed %d: %s", without, seed, w.violations[0])
 					return
 				}
 			}

@@ -133,6 +133,9 @@ func (a *attempt) stream(chunk run.Chunk, started time.Time) error {
 		if err := run.Yield(a.ctx, 0); err != nil && time.Since(started) > graceToFinish {
 			return err
 		}
+		if err := a.book.fileIfMany(); err != nil {
+			return err
+		}
 	}
 }
 

@@ -187,6 +187,16 @@ func (b *book) file() error {
 	return b.Rejects.Trim(b.ctx, b.kept)
 }
 
+// fileIfMany keeps the refusals of a long chunk from piling up in memory and in the checkpoint.
+func (b *book) fileIfMany() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if slices.ContainsFunc(b.Progress, func(p run.Progress) bool { return len(p.Unfiled) > 1000 }) {
+		return b.file()
+	}
+	return nil
+}
+
 func (b *book) lookUp(target int, refusals []run.Refusal, inDoubt bool) (tape run.Tape, err error) {
 	if len(refusals) == 0 {
 		return nil, nil
