@@ -59,24 +59,33 @@ func AppendJSONString(dst []byte, text string) []byte {
 	dst = dst[:start+n+2]
 	dst[start], dst[start+n+1] = '"', '"'
 	to := dst[start+1:]
-	if n < 8 {
-		for i := range n {
-			c := s[i]
-			if to[i] = c; jsonEscapes[c] != 0 {
-				return appendEscaped(dst[:start+1], s)
+	var found Word
+	switch {
+	case n >= 8:
+		for i := 0; i < n-8; i += 8 {
+			w := WordAt(s, i)
+			if w.Escapes() != 0 {
+				return appendEscaped(dst[:start+1+i], s[i:])
 			}
+			binary.LittleEndian.PutUint64(to[i:], uint64(w))
 		}
-		return dst
+		w := WordAt(s, n-8)
+		binary.LittleEndian.PutUint64(to[n-8:], uint64(w))
+		found = w.Escapes()
+	case n >= 4:
+		first, last := binary.LittleEndian.Uint32(s), binary.LittleEndian.Uint32(s[n-4:])
+		binary.LittleEndian.PutUint32(to, first)
+		binary.LittleEndian.PutUint32(to[n-4:], last)
+		found = (Word(first) | Word(last)<<32).Escapes()
+	case n > 0:
+		to[0], to[n/2], to[n-1] = s[0], s[n/2], s[n-1]
+		found = Word(jsonEscapes[s[0]] | jsonEscapes[s[n/2]] | jsonEscapes[s[n-1]])
 	}
-	for i := 0; ; i = min(i+8, n-8) {
-		w := WordAt(s, i)
-		if w.Escapes() != 0 {
-			return appendEscaped(dst[:start+1+i], s[i:])
-		}
-		if binary.LittleEndian.PutUint64(to[i:], uint64(w)); i == n-8 {
-			return dst
-		}
+	if found != 0 {
+		plain := max(0, n-8)
+		return appendEscaped(dst[:start+1+plain], s[plain:])
 	}
+	return dst
 }
 
 // jsonEscapes holds the letter after the backslash, for the bytes that need one.

@@ -35,7 +35,7 @@ func NewLinesEncoder(f job.FileFormat, schema record.Schema) (format.Encoder, er
 }
 
 type encoder struct {
-	keys          []string // for each column: ,"name":
+	keys          []key // by column
 	nester        *tree.Nester
 	before, after string // each row's object
 	head, tail    []byte
@@ -44,13 +44,21 @@ type encoder struct {
 func newEncoder(schema record.Schema, before, after string) *encoder {
 	e := &encoder{nester: tree.NewNester(schema), before: before, after: after}
 	for _, c := range schema.Columns {
-		e.keys = append(e.keys, string(appendKey(nil, c.Name)))
+		e.keys = append(e.keys, newKey(c.Name))
 	}
 	return e
 }
 
-func appendKey(dst []byte, name string) []byte {
-	return append(record.AppendJSONString(append(dst, ','), name), ':')
+// key is ,"name": with a copy of a fixed size, which is moved without a call.
+type key struct {
+	text  []byte
+	short [32]byte
+}
+
+func newKey(name string) key {
+	k := key{text: append(record.AppendJSONString([]byte{','}, name), ':')}
+	copy(k.short[:], k.text)
+	return k
 }
 
 func (e *encoder) Head() []byte   { return e.head }
@@ -63,11 +71,20 @@ func (e *encoder) Append(dst []byte, row []record.Value) ([]byte, error) {
 		return append(record.ObjectValue(e.nester.Fields(row)).AppendJSON(dst), e.after...), nil
 	}
 	start := len(dst)
-	for i, key := range e.keys {
-		if v := row[i]; v.Kind() == record.Text {
-			dst = record.AppendJSONString(append(dst, key...), v.Text())
-		} else if !v.IsAbsent() {
-			dst = v.AppendJSON(append(dst, key...))
+	for i, v := range row[:len(e.keys)] {
+		if v.IsAbsent() {
+			continue
+		}
+		if k, room := &e.keys[i], dst[len(dst):cap(dst)]; len(k.text) <= len(k.short) && len(room) >= len(k.short) {
+			short := k.short
+			*(*[len(short)]byte)(room), dst = short, dst[:len(dst)+len(k.text)]
+		} else {
+			dst = append(dst, k.text...)
+		}
+		if v.Kind() == record.Text {
+			dst = record.AppendJSONString(dst, v.Text())
+		} else {
+			dst = v.AppendJSON(dst)
 		}
 	}
 	if len(dst) == start {
