@@ -151,7 +151,7 @@ func (r *linesReader) Read(limit int) (*record.Batch, error) {
 // read reads a line of the window into a row, and returns the reason to reject it, if any.
 func (r *linesReader) read(line []byte, row []record.Value) (fault string) {
 	// Whole words can be loaded up to the line's end if the window's next bytes are in reach.
-	end := r.usualRow(line[:len(line)+16], 0, r.columns, row)
+	end := r.usualRow(line[:len(line)+reach], 0, r.columns, row)
 	if end < 0 || end > len(line) {
 		end = r.row(line, 0, r.columns, row)
 	}

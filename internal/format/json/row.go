@@ -17,7 +17,8 @@ type rowParser struct {
 // lead is the text between two values, such as `, "name": `. Records mostly repeat it byte for byte.
 type lead struct {
 	tree.Literal
-	column int // of the value that follows, or closes
+	column int  // of the value that follows, or closes
+	plain  bool // it is short, and leads to the next column
 }
 
 const closes = -1
@@ -47,8 +48,12 @@ func (p *rowParser) usualRow(text []byte, i int, columns *tree.Columns, row []re
 	p.doubt, p.nested = "", false
 	// The row is cleared only when a record leaves the order of the columns.
 	for column, inOrder := -1, true; i >= 0; {
+		if inOrder {
+			i, column = plainFields(text, i, column+1, p.leads, row)
+			column--
+		}
 		l, before := &p.leads[column+1], column
-		if i+16 <= len(text) && l.Opens(record.WordAt(text, i), record.WordAt(text, i+8)) && (l.Len() <= 16 || l.At(text, i)) {
+		if l.At(text, i) {
 			i += l.Len()
 		} else if i = p.learn(l, text, i, column, columns); i < 0 {
 			break
@@ -64,21 +69,8 @@ func (p *rowParser) usualRow(text []byte, i int, columns *tree.Columns, row []re
 		if !inOrder && !cell.IsAbsent() {
 			break
 		}
-		if c := peek(text, i); c == '"' {
-			start := i + 1
-			if i = skipASCII(text, start); peek(text, i) == '"' {
-				*cell, i = record.TextBytes(text[start:i]), i+1
-				continue
-			}
-			var s []byte
-			s, i = p.restOfString(text, start, i)
-			*cell = record.TextBytes(s)
-		} else if c-'0' <= 9 {
-			*cell, i = p.number(text, i)
-		} else {
-			*cell, i = p.value(text, tree.SkipSpace(text, i), 1)
-			p.nested = p.nested || cell.Kind() == record.Object
-		}
+		*cell, i = p.value(text, tree.SkipSpace(text, i), 1)
+		p.nested = p.nested || cell.Kind() == record.Object
 	}
 	return failed
 }
@@ -101,6 +93,6 @@ func (p *rowParser) learn(l *lead, text []byte, start, after int, columns *tree.
 		return failed
 	}
 	l.Set(text[start:i])
-	l.column = column
+	l.column, l.plain = column, column == after+1 && l.Len() <= 32
 	return i
 }

@@ -12,21 +12,16 @@ import (
 // string reads from an opening quote. It borrows from text unless the string has escapes.
 func (p *parser) string(text []byte, i int) ([]byte, int) {
 	start := i + 1
-	if i = skipASCII(text, start); peek(text, i) == '"' {
-		return text[start:i], i + 1
-	}
-	return p.restOfString(text, start, i)
-}
-
-// skipASCII passes over ASCII that needs no escape, and may stop early near the end of text.
-func skipASCII(text []byte, i int) int {
-	for ; i+8 <= len(text); i += 8 {
+	for i = start; i+8 <= len(text); i += 8 {
 		w := record.WordAt(text, i)
 		if stop := w.Escapes() | w.High(); stop != 0 {
-			return i + stop.First()
+			if i += stop.First(); text[i] == '"' {
+				return text[start:i], i + 1
+			}
+			break
 		}
 	}
-	return i
+	return p.restOfString(text, start, i)
 }
 
 // restOfString goes on where a string stops being plain ASCII.
@@ -124,20 +119,8 @@ func (p *parser) number(text []byte, start int) (record.Value, int) {
 	}
 }
 
-var powersOfTen = [8]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
-
 // digits appends the digits at i to n, which overflows after 18 of them.
 func digits(text []byte, i int, n int64) (int64, int) {
-	if i+8 <= len(text) { // Up to seven are read at once, with no branch on how many they are.
-		w := record.WordAt(text, i) ^ 0x3030303030303030
-		if stop := (w + 0x7676767676767676 | w).High(); stop != 0 {
-			count := stop.First()
-			w = w << 8 << ((56 - 8*count) & 63)
-			w = w * (10<<8 + 1) >> 8 & 0x00FF00FF00FF00FF
-			w = w * (100<<16 + 1) >> 16 & 0x0000FFFF0000FFFF
-			return n*powersOfTen[count&7] + int64(w*(10000<<32+1)>>32), i + count
-		}
-	}
 	for ; uint(i) < uint(len(text)) && text[i]-'0' <= 9; i++ {
 		n = n*10 + int64(text[i]-'0')
 	}

@@ -19,6 +19,10 @@ func FuzzStreaming(f *testing.F) {
 	f.Add(`{"h":"\"]","r":[{"a":1.5e3,"b":[null,{}]},2,{"a":"\u00e9"}]}`, uint16(20), uint8(1))
 	f.Add(`{"r":[{"r":[{"a":1}],"h":2},{"h":[3],"r":{}}]}`, uint16(11), uint8(10))
 	f.Add("{\"a\":1,\"b\":\"x\"}\r\n\n{\"b\":[],\"a\":\n{}", uint16(5), uint8(2))
+	const plain = `{"n":1234567,"d":0.25, "a_long_name_of_a_field": "some plain text","z":null}`
+	f.Add(strings.Repeat(plain+"\n", 4), uint16(0), uint8(2))
+	f.Add("["+strings.Repeat(plain+",", 3)+"{}]", uint16(0), uint8(1))
+	f.Add("<a>"+strings.Repeat("<r><n>1</n><p:long_name_of_a_field>text</p:long_name_of_a_field></r>", 3)+"</a>", uint16(0), uint8(0))
 	f.Fuzz(func(t *testing.T, text string, split uint16, mode uint8) {
 		s := source{as: []newDecoder{asXML, asJSON, asLines}[mode%3], text: text}
 		if root := []string{"/a", ""}; mode%3 < 2 && mode >= 9 {

@@ -26,16 +26,16 @@ func SkipSpace(text []byte, i int) int {
 
 // Literal is text that is expected, in a form that is quick to compare. The zero Literal stands nowhere.
 type Literal struct {
-	words, mask [2]record.Word // of the first 16 bytes
+	words, mask [4]record.Word // of the first 32 bytes
 	text        []byte
 }
 
 // Set copies text into the literal.
 func (l *Literal) Set(text []byte) {
-	l.text = append(slices.Grow(l.text[:0], 16), text...)
+	l.text = append(slices.Grow(l.text[:0], 32), text...)
 	for i := range l.words {
 		l.mask[i] = 1<<max(0, 8*(len(text)-8*i)) - 1
-		l.words[i] = record.WordAt(l.text[:16], 8*i) & l.mask[i]
+		l.words[i] = record.WordAt(l.text[:32], 8*i) & l.mask[i]
 	}
 }
 
@@ -45,6 +45,11 @@ func (l *Literal) Len() int { return len(l.text) }
 // Opens reports whether two words agree with the literal's first 16 bytes. It is small enough to be inlined.
 func (l *Literal) Opens(first, second record.Word) bool {
 	return (first^l.words[0])&l.mask[0]|(second^l.words[1])&l.mask[1] == 0 && len(l.text) > 0
+}
+
+// Continues is Opens for the next 16 bytes.
+func (l *Literal) Continues(third, fourth record.Word) bool {
+	return (third^l.words[2])&l.mask[2]|(fourth^l.words[3])&l.mask[3] == 0
 }
 
 // At reports whether the literal stands at offset i. Near the end of text, it may miss one that does.
