@@ -47,7 +47,7 @@ func TestTinyDocumentsGiveTheRightResultHoweverTheyAreSplit(t *testing.T) {
 		"ForbiddenCharacter": {in: files{"in.csv": "v\na\x01\nb\n"}, source: "in.csv", target: "out.xml", rejects: 1,
 			want: files{"out.xml": xmlDeclaration + "<rows>\n<row><v>b</v></row>\n</rows>\n"}},
 		"TypedElementKeepsItsAttribute": {in: files{"in.xml": `<a><r><n u="kg">01</n></r><r><n u="g"/></r><r><n/></r></a>`}, source: "in.xml, types: {n: int}",
-			want: files{"out.csv": "n,n/@u\n1,kg\n,g\n,\n"}},
+			want: files{"out.csv": "n,n/@u\n1,kg\n,g\n\"\",\n"}},
 		"AnOrderToItsLines": {in: files{"in.xml": order}, source: "in.xml",
 			rest: `transform: {each: Line, fields: {order: 'record["@id"]', line: item_number, price: item.Price, cur: 'item.Price["@cur"]'}}`,
 			want: files{"out.csv": "order,line,price,cur\n1,1,1.10,EUR\n2,1,2,\n2,2,0.25,USD\n"}},

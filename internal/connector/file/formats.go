@@ -54,6 +54,9 @@ func FormatOf(name, given string) (string, error) {
 
 // newReading picks how the files of a format are read.
 func newReading(name string, options format.Options) (reading, error) {
+	if len(options.Context) > 0 && !isDocument(name) {
+		return nil, job.Errorf(options.Context[0].Line, "context is a setting of JSON and XML, and this file is read as %s: remove it, or set format", name)
+	}
 	switch name {
 	case "csv":
 		return readText(csv.NewDecoder(options, ','))
@@ -75,6 +78,9 @@ func newReading(name string, options format.Options) (reading, error) {
 
 // newWriting picks how the files of a format are written.
 func newWriting(name string, settings job.FileTarget, schema record.Schema, pack packing) (writing, error) {
+	if len(settings.Head) > 0 && !isDocument(name) {
+		return nil, fmt.Errorf("head is a setting of JSON and XML, and this file is written as %s: remove it, or set format", name)
+	}
 	text := func(newEncoder func() (format.Encoder, error)) (writing, error) {
 		return newTextWriting(newEncoder, settings, pack)
 	}

@@ -28,8 +28,8 @@ func NewEncoder(f job.FileFormat, schema record.Schema) (format.Encoder, error) 
 
 // NewLinesEncoder writes each row as an object on a line of its own.
 func NewLinesEncoder(f job.FileFormat, schema record.Schema) (format.Encoder, error) {
-	if len(tree.ParsePath(f.Node)) > 0 || len(f.Head) > 0 {
-		return nil, job.Errorf(0, "JSON Lines has no wrapper: remove node and head, or use `format: json`")
+	if len(tree.ParsePath(f.Node)) > 0 {
+		return nil, job.Errorf(0, "JSON Lines has no wrapper: remove node, or use `format: json`")
 	}
 	return newEncoder(schema, "", "\n"), nil
 }

@@ -15,8 +15,8 @@ import (
 // NewLinesDecoder reads JSON Lines. Each line that is not blank is a record, so its Scanner and
 // Reader can start at any line.
 func NewLinesDecoder(options format.Options) (format.Decoder, error) {
-	if len(tree.ParsePath(options.Node)) > 0 || len(options.Context) > 0 {
-		return nil, job.Errorf(0, "each line of JSON Lines is one record: to use node or context, set `format: json`")
+	if len(tree.ParsePath(options.Node)) > 0 {
+		return nil, job.Errorf(0, "each line of JSON Lines is one record: to use node, set `format: json`")
 	}
 	return linesDecoder{options}, nil
 }
