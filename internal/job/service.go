@@ -22,7 +22,10 @@ type Sending struct {
 	Key []string `yaml:"key"`
 	// Results is a file that pairs each row's key with the id that the service returned. Default: none.
 	Results string `yaml:"results"`
-	Calls   `yaml:",inline"`
+	// GiveUpAfter fails the run if so many records at its start are all refused, or never if 0.
+	// Default: 100, or more than errors.max_rejects allows; 1,000 if that is all.
+	GiveUpAfter *int64 `yaml:"give_up_after"`
+	Calls       `yaml:",inline"`
 }
 
 // HTTP holds what every request to a REST or SOAP service carries.

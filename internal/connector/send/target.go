@@ -196,11 +196,12 @@ func (t *Target) hopeless() error {
 	if t.env.MaxRejects.All {
 		patience = 1000
 	}
+	patience = *cmp.Or(t.settings.GiveUpAfter, &patience)
 	r := &t.refusals
 	r.Lock()
 	defer r.Unlock()
-	if !r.fromStart || r.count < patience {
+	if !r.fromStart || r.count < patience || patience == 0 {
 		return nil
 	}
-	return fmt.Errorf("the service refused the first %d records and took none: %s. If the records are at fault, set errors.max_rejects to a count above theirs", r.count, r.reason)
+	return fmt.Errorf("the service refused the first %d records and took none: %s. If the records are at fault, set give_up_after to 0", r.count, r.reason)
 }
