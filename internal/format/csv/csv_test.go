@@ -36,7 +36,7 @@ func decode(settings job.FileSource, text string, cut int, perPiece int64) (line
 	scanner, _ := decoder.Scanner(layout, layout.Start)
 	for end := max(cut, int(layout.Start.Offset)); ; {
 		from := scanner.Position()
-		used, counted, err := scanner.Scan([]byte(text[from.Offset:end]), end == len(text), perPiece)
+		used, counted, err := scanner.Scan(slices.Grow([]byte(text[from.Offset:end]), 64), end == len(text), perPiece)
 		if err != nil {
 			return nil, err
 		}
@@ -170,6 +170,25 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 	})
 }
 
+func TestAFileThatQuotesEverythingReadsTheSame(t *testing.T) {
+	cell := rapid.OneOf(rapid.StringOf(rapid.RuneFrom([]rune("aaa,\"\né"))), rapid.StringMatching(`[a-z]{0,70}`))
+	rapid.Check(t, func(t *rapid.T) {
+		text, want := "a,b,c,d,e,f\n", []string{"a|b|c|d|e|f"}
+		for _, cells := range rapid.SliceOfN(rapid.SliceOfN(cell, 6, 6), 1, 4).Draw(t, "rows") {
+			row := make([]record.Value, len(cells))
+			for i, cell := range cells {
+				row[i], cells[i] = record.Cell([]byte(cell), 0, len(cell)), `"`+strings.ReplaceAll(cell, `"`, `""`)+`"`
+			}
+			want = append(want, fmt.Sprintf("%d:%s", strings.Count(text, "\n")+1, show(row)))
+			text += strings.Join(cells, ",") + "\n"
+		}
+		got, err := decode(job.FileSource{HeaderLine: 1}, text, rapid.IntRange(0, len(text)).Draw(t, "cut"), 2)
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Fatalf("%q: %v\n%s", text, err, diff)
+		}
+	})
+}
+
 func TestRecordsAcrossTheReadBufferKeepTheirBytes(t *testing.T) {
 	const awkward = "\"a\"\"b\r\nc\",é\r\n"
 	for shift := range len(awkward) + 2 {
@@ -183,7 +202,7 @@ func TestRecordsAcrossTheReadBufferKeepTheirBytes(t *testing.T) {
 
 // FuzzAgainstEncodingCSV also checks, through decode, that the scanner and the reader agree on any text.
 func FuzzAgainstEncodingCSV(f *testing.F) {
-	for _, seed := range []string{"1,2\n", "\"a\"\"\",\"b\nc\"\r\n3,\n", "x\"y,\"z\" \n\"", ",\n\n\"\",\n"} {
+	for _, seed := range []string{`"a","",",","""","b"` + "\n", "1,2\n", "\"a\"\"\",\"b\nc\"\r\n3,\n", "x\"y,\"z\" \n\"", ",\n\n\"\",\n"} {
 		f.Add(seed, 3)
 	}
 	settings := job.FileSource{HeaderLine: 1, FileFormat: job.FileFormat{Delimiter: ",", NullText: new("\x01null")}}

@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/bits"
 	"strings"
 
 	"tranche/internal/job"
@@ -88,6 +89,25 @@ func (d dialect) quoted(text []byte, open int, last bool, line int64) (field quo
 		}
 		return field, nil
 	}
+}
+
+// quotedRun is a short cut through files that quote everything. From the quote at line[open], it passes
+// over fields that hold no quote and are followed by another quoted field, and stores them from row[n] on.
+// It returns the opening quote of the field after them, and the new number of fields.
+func (d dialect) quotedRun(line []byte, open int, row []record.Value, n int) (next, fields int) {
+	for base := open + 1; base < len(line) && base+64 <= cap(line); base = max(base+64, open+1) {
+		for quotes := marks((*[64]byte)(line[base:base+64]), '"'); quotes != 0; quotes &= quotes - 1 {
+			closing := base + bits.TrailingZeros64(quotes)
+			if closing+2 >= len(line) || line[closing+1] != d.Delimiter || line[closing+2] != '"' {
+				return open, n
+			}
+			if uint(n) < uint(len(row)) {
+				row[n] = record.Cell(line, open+1, closing)
+			}
+			open, n, quotes = closing+2, n+1, quotes&(quotes-1)
+		}
+	}
+	return open, n
 }
 
 // nextQuote returns the index of the first quote from at, or len(text), and counts the newlines before it.

@@ -54,7 +54,8 @@ func (p *parser) parse(text []byte, quote int, last bool, line int64, row []reco
 		if start == end || text[start] != p.Delimiter {
 			return result.endingAt(end, text, last)
 		}
-		if start++; start < end && text[start] == '"' {
+		if start++; start < end && text[start] == '"' && p.nullText == "" {
+			start, result.fields = p.quotedRun(text[:end], start, row, result.fields)
 			quote = start
 		} else {
 			quote = indexFrom(text[:end], start, '"')

@@ -28,8 +28,8 @@ func (s *scanner) Scan(window []byte, last bool, limit int64) (used int, records
 					end = indexFrom(window, quote, s.Newline)
 				}
 			}
-			if quote+2 < len(window) && window[quote+2] == '"' && window[quote+1] != '"' {
-				quote += 2 // the next field is quoted too
+			if err == nil && quote+2 < end && window[quote+1] == s.Delimiter && window[quote+2] == '"' {
+				quote, _ = s.quotedRun(window[:end], quote+2, nil, 0)
 			} else {
 				quote = indexFrom(window, quote+1, '"')
 			}
