@@ -1,7 +1,6 @@
 package mapping
 
 import (
-	"encoding/binary"
 	"math"
 	"time"
 
@@ -125,7 +124,7 @@ func daysIn(year, month int) int {
 // digitPairs matches the first eight bytes of s against a pattern of zeros and marks. Byte i of
 // the result is the number that the digits at i and i+1 spell.
 func digitPairs(s string, pattern, marks uint64) (pairs uint64, ok bool) {
-	digits := binary.LittleEndian.Uint64(record.TextValue(s).Bytes()) ^ pattern
+	digits := uint64(record.WordAt(s, 0)) ^ pattern
 	return digits*10 + digits>>8, (digits+0x7676767676767676|digits)&0x8080808080808080|digits&marks == 0
 }
 

@@ -52,13 +52,31 @@ func (c *compiler) ordering(operator string, a, b operand) operand {
 	holds := [3]bool{operator[0] == '<', len(operator) == 2, operator[0] == '>'}
 	if a.kind == record.Any {
 		return c.lenient(operator+"any", record.Bool, func(f *frame, a, b value) value {
-			a, b = scalar(a), scalar(b)
+			a, b = a.Scalar(), b.Scalar()
 			return record.BoolValue(!a.IsNull() && !b.IsNull() && holds[f.compareUnknown(a, b)+1])
 		}, a, b)
 	}
+	results := [3]value{record.BoolValue(holds[0]), record.BoolValue(holds[1]), record.BoolValue(holds[2])}
+	exact := isNumber(a.kind) && max(a.kind, b.kind) < record.Float
 	return c.lenient(operator, record.Bool, func(_ *frame, a, b value) value {
-		return record.BoolValue(!a.IsNull() && !b.IsNull() && holds[compare(a, b)+1])
+		if a.IsNull() || b.IsNull() {
+			return record.BoolValue(false)
+		}
+		if exact {
+			if x, y, _, ok := align(a, b); ok {
+				return results[bit(x >= y)+bit(x > y)]
+			}
+		}
+		return results[compare(a, b)+1]
 	}, a, b)
+}
+
+// bit compiles to no jump.
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 // family groups the kinds that compare with each other.
@@ -101,7 +119,7 @@ func numeric(v value) value {
 // orderOf returns the order for values of a kind. Where the kind is not known, as in XML, "9" is less than "10".
 func orderOf(kind record.Kind) func(a, b value) int {
 	if kind == record.Any {
-		return func(a, b value) int { return compare(numeric(scalar(a)), numeric(scalar(b))) }
+		return func(a, b value) int { return compare(numeric(a.Scalar()), numeric(b.Scalar())) }
 	}
 	return compare
 }
@@ -133,7 +151,7 @@ func (f *frame) match(a, b value) (value, value) {
 // equal treats null as a value, and what cannot be compared as different.
 func (f *frame) equal(a, b value) bool {
 	if family(a) != family(b) || a.Kind() == record.Object {
-		a, b = scalar(a), scalar(b)
+		a, b = a.Scalar(), b.Scalar()
 		if family(a) != family(b) && !a.IsNull() && !b.IsNull() {
 			if a, b = f.match(a, b); f.recovered() {
 				return false

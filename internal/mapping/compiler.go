@@ -11,7 +11,7 @@ import (
 
 // operand is a slot and what is known of its value before any record is seen.
 type operand struct {
-	slot     int
+	slot     slot
 	kind     record.Kind // the value is of this kind, or null
 	item     record.Kind // the kind of a list's items, or Null if unknown
 	constant bool
@@ -47,10 +47,10 @@ func (c *compiler) failf(format string, args ...any) operand {
 
 func (c *compiler) newSlot(kind record.Kind) operand {
 	c.frame.slots = append(c.frame.slots, null)
-	return operand{slot: len(c.frame.slots) - 1, kind: kind}
+	return operand{slot: slot(len(c.frame.slots)-1) * slotSize, kind: kind}
 }
 
-func (c *compiler) valueOf(o operand) value { return c.frame.slots[o.slot] }
+func (c *compiler) valueOf(o operand) value { return *c.frame.at(o.slot) }
 
 func (c *compiler) literal(v value) operand {
 	key := ""
@@ -61,7 +61,7 @@ func (c *compiler) literal(v value) operand {
 		}
 	}
 	o := c.newSlot(v.Kind())
-	c.frame.slots[o.slot], o.constant, o.worded = v, true, v.Kind() == record.Text
+	*c.frame.at(o.slot), o.constant, o.worded = v, true, v.Kind() == record.Text
 	if v.Kind() == record.List {
 		o.item = sharedKind(v.Items())
 	}
@@ -139,8 +139,8 @@ func (c *compiler) fold(o operand) operand {
 	return folded
 }
 
-func slotsOf(operands []operand) []int {
-	slots := make([]int, len(operands))
+func slotsOf(operands []operand) []slot {
+	slots := make([]slot, len(operands))
 	for i, o := range operands {
 		slots[i] = o.slot
 	}

@@ -1,7 +1,7 @@
 package mapping
 
 import (
-	"slices"
+	"math"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -29,20 +29,9 @@ func conversionTo(kind record.Kind) op {
 	return toText
 }
 
-// scalar returns the own text of an XML element with attributes: null if it has nothing else.
-func scalar(v value) value {
-	if v.Kind() != record.Object {
-		return v
-	}
-	if fields := v.Fields(); len(fields) > 0 && !slices.ContainsFunc(fields, func(f record.Field) bool { return !strings.HasPrefix(f.Name, "@") }) {
-		return null
-	}
-	return v.Scalar()
-}
-
 // trimmed returns a scalar without the spaces around it: null if that leaves nothing.
 func trimmed(v value) value {
-	if v = scalar(v); v.Kind() != record.Text {
+	if v = v.Scalar(); v.Kind() != record.Text {
 		return v
 	}
 	if text := strings.TrimSpace(v.Text()); text != "" {
@@ -52,7 +41,7 @@ func trimmed(v value) value {
 }
 
 func toText(f *frame, v, _ value) value {
-	switch v = scalar(v); v.Kind() {
+	switch v = v.Scalar(); v.Kind() {
 	case record.Text, record.Null:
 		return v
 	case record.Bytes:
@@ -104,8 +93,12 @@ func (f *frame) toNumber(kind record.Kind, v value, marks string) value {
 	case record.Int, record.Decimal:
 		n, ok = exactly(kind, v)
 	case record.Float:
-		// The shortest digits that give the float back are the number that was meant.
-		f.scratch = strconv.AppendFloat(f.scratch[:0], v.Float(), 'f', -1, 64)
+		// The shortest digits that give a float back are the number that was meant, unless it is whole.
+		places := -1
+		if v.Float() == math.Trunc(v.Float()) && math.Abs(v.Float()) <= 1<<63 {
+			places = 0
+		}
+		f.scratch = strconv.AppendFloat(f.scratch[:0], v.Float(), 'f', places, 64)
 		n, ok = plainNumber(kind, record.TextBytes(f.scratch).Text())
 	}
 	if ok {

@@ -37,7 +37,7 @@ func (c *compiler) expectations(p *Program) {
 	e := &p.expect
 	vars := slices.Clone(c.groups["vars"])
 	for _, v := range p.variables {
-		vars[vars.Index(v.Name)].Value.slot = -1
+		vars[vars.Index(v.Name)].Value.slot = noSlot
 	}
 	c.names = names{groups: map[string]job.Named[operand]{"vars": vars, "constants": c.groups["constants"], "run": c.groups["run"], "totals": nil}}
 	for _, t := range p.totals {
@@ -77,12 +77,12 @@ func (p *Program) Expect(t Tally) error {
 		return err
 	}
 	for i, o := range e.totals {
-		f.slots[o.slot] = p.totals[i].final(&accumulators[i])
+		*f.at(o.slot) = p.totals[i].final(&accumulators[i])
 	}
-	f.slots[e.read.slot], f.slots[e.chunks.slot] = record.IntValue(t.Read), record.IntValue(t.Chunks)
+	*f.at(e.read.slot), *f.at(e.chunks.slot) = record.IntValue(t.Read), record.IntValue(t.Chunks)
 	for i, target := range t.Targets {
 		for j, n := range [...]int64{target.Written, target.Filtered, target.Rejected} {
-			f.slots[e.targets[i][j].slot] = record.IntValue(n)
+			*f.at(e.targets[i][j].slot) = record.IntValue(n)
 		}
 	}
 	for _, condition := range e.conditions {
@@ -100,7 +100,7 @@ func (p *Program) Expect(t Tally) error {
 func (e expectation) values(f *frame) string {
 	var values []string
 	for _, name := range e.reads {
-		values = append(values, name.Name+" is "+show(f.slots[name.Value.slot]))
+		values = append(values, name.Name+" is "+show(*f.at(name.Value.slot)))
 	}
 	if values == nil {
 		return ""

@@ -1,9 +1,11 @@
 package mapping
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"unicode/utf8"
+	"unsafe"
 
 	"tranche/internal/record"
 )
@@ -15,10 +17,18 @@ var null value
 // op is what a step does. Its arguments just fit Go's registers; one that needs more reads their slots.
 type op func(f *frame, a, b value) value
 
+// slot is the place of a value in a frame, in bytes.
+type slot int
+
+const (
+	slotSize      = slot(unsafe.Sizeof(null))
+	noSlot   slot = -1
+)
+
 // step computes slot to from slots a and b. A compiled expression is a list of steps.
 type step struct {
 	op       op
-	a, b, to int
+	a, b, to slot
 	// strict passes a null argument on without calling op, so that an absent field stays absent.
 	strict bool
 	about  string // the column or field that a failure is blamed on
@@ -32,30 +42,29 @@ type frame struct {
 	blamed      string
 	arena       record.Arena
 	scratch     []byte
+	search      search
 	args        []value
 	clock       *clock // of the job's zone
 	otherClocks []*clock
 }
 
+// at needs no check of bounds, as all frames of a program have all its slots.
+func (f *frame) at(s slot) *value {
+	return (*value)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(f.slots)), s))
+}
+
 // run reports whether all steps succeeded.
 func (f *frame) run(steps []step) bool {
-	slots := f.slots
 	for i := range steps {
 		s := &steps[i]
-		a, b := slots[s.a], slots[s.b]
-		switch {
-		case s.strict && a.IsNull():
-			slots[s.to] = a
-		case s.strict && b.IsNull():
-			slots[s.to] = b
-		default:
-			slots[s.to] = s.op(f, a, b)
-			if f.problem != "" {
-				if f.blamed == "" {
-					f.blamed = s.about
-				}
-				return false
+		a, b, to := f.at(s.a), f.at(s.b), f.at(s.to)
+		if (a.IsNull() || b.IsNull()) && s.strict {
+			if *to = *b; a.IsNull() {
+				*to = *a
 			}
+		} else if *to = s.op(f, *a, *b); f.problem != "" {
+			f.blamed = cmp.Or(f.blamed, s.about)
+			return false
 		}
 	}
 	return true
@@ -71,7 +80,7 @@ func (f *frame) evaluate(b *block) value {
 	if len(b.steps) > 0 && !f.run(b.steps) {
 		return null
 	}
-	return f.slots[b.result.slot]
+	return *f.at(b.result.slot)
 }
 
 // fail ends the evaluation, and so rejects the record.

@@ -70,8 +70,8 @@ func textFunctions() map[string]function {
 	encode := func(op op) function { return function{usage: "value", params: takes(record.Any), result: text, op: op} }
 	sha2 := encode(digest(func(dst, data []byte) []byte { sum := sha256.Sum256(data); return append(dst, sum[:]...) }))
 	return map[string]function{
-		"lower":       of(lower),
-		"upper":       of(upper),
+		"lower":       of(lower.apply),
+		"upper":       of(upper.apply),
 		"title":       of(title),
 		"trim":        trim(trimWith(func(s string, _ func(rune) bool) string { return strings.TrimSpace(s) }, strings.Trim)),
 		"trimLeft":    trim(trimWith(strings.TrimLeftFunc, strings.TrimLeft)),
@@ -262,11 +262,11 @@ func (c *compiler) wide(name string, kind record.Kind, apply func(*frame, []valu
 	slots := slotsOf(args)
 	return c.lenient(name, kind, func(f *frame, _, _ value) value {
 		f.args = f.args[:0]
-		for _, slot := range slots {
-			if f.slots[slot].IsNull() {
-				return f.slots[slot]
+		for _, from := range slots {
+			if f.at(from).IsNull() {
+				return *f.at(from)
 			}
-			f.args = append(f.args, f.slots[slot])
+			f.args = append(f.args, *f.at(from))
 		}
 		return apply(f, f.args)
 	}, args...)

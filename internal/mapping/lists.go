@@ -62,12 +62,12 @@ func listFunctions() map[string]function {
 
 // loop evaluates a body for the items of a list.
 type loop struct {
-	item, index int // slots
+	item, index slot
 	body        *block
 }
 
 func (l *loop) at(f *frame, i int, item value) value {
-	f.slots[l.item], f.slots[l.index] = item, record.IntValue(int64(i))
+	*f.at(l.item), *f.at(l.index) = item, record.IntValue(int64(i))
 	return f.evaluate(l.body)
 }
 
@@ -215,7 +215,7 @@ func (c *compiler) extreme(name string, args []operand) operand {
 	return c.lenient(name, itemKind(list), func(f *frame, list, _ value) value {
 		best := null
 		for _, item := range f.items(list) {
-			if item = scalar(item); better(item, best) {
+			if item = item.Scalar(); better(item, best) {
 				best = item
 			}
 		}
@@ -283,7 +283,7 @@ func flatten(f *frame, lists, _ value) value {
 func joinItems(f *frame, list, separator value) value {
 	text, between := f.scratch[:0], ""
 	for _, item := range f.items(list) {
-		if item = scalar(item); !item.IsNull() {
+		if item = item.Scalar(); !item.IsNull() {
 			text, between = item.AppendText(append(text, between...)), separator.Text()
 		}
 	}

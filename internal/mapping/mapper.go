@@ -42,7 +42,7 @@ func (p *Program) NewMapper() *Mapper {
 		}
 	}
 	m.result.Targets = make([]Output, len(p.targets))
-	m.slots[p.inputs.marks.slot] = record.TextValue("")
+	*m.at(p.inputs.marks.slot) = record.TextValue("")
 	m.StartChunk(1, 1)
 	return m
 }
@@ -50,10 +50,10 @@ func (p *Program) NewMapper() *Mapper {
 // StartChunk gives the next records a fresh copy of the variables. It must be cheap: a chunk may be one record.
 func (m *Mapper) StartChunk(number int64, thread int) {
 	p := m.program
-	m.slots[p.inputs.chunk.slot], m.slots[p.inputs.thread.slot] = record.IntValue(number), record.IntValue(int64(thread))
+	*m.at(p.inputs.chunk.slot), *m.at(p.inputs.thread.slot) = record.IntValue(number), record.IntValue(int64(thread))
 	for i := range p.variables {
 		v := &p.variables[i].Value
-		m.slots[v.home] = v.start
+		*m.at(v.home) = v.start
 	}
 }
 
@@ -61,7 +61,7 @@ func (m *Mapper) StartChunk(number int64, thread int) {
 func (m *Mapper) Variables() record.Value {
 	m.fields = m.fields[:0]
 	for _, v := range m.program.reported {
-		m.fields = append(m.fields, record.Field{Name: v.Name, Value: m.slots[v.Value]})
+		m.fields = append(m.fields, record.Field{Name: v.Name, Value: *m.at(v.Value)})
 	}
 	return record.ObjectValue(m.fields)
 }
@@ -87,7 +87,7 @@ func (m *Mapper) Map(source *record.Batch) *Result {
 			reason = faults[0].Reason
 		}
 		if reason == "" {
-			m.number = source.Records[row]
+			m.number, *m.at(m.program.inputs.record.slot) = source.Records[row], record.IntValue(source.Number(row))
 			copy(m.slots[:m.program.width], source.Row(row))
 			reason = m.mapRecord(row)
 		}
@@ -116,13 +116,13 @@ func (m *Mapper) begin(source *record.Batch) {
 	if origin == nil {
 		origin = &noOrigin
 	}
-	m.slots[in.name.slot] = record.TextValue(origin.Name)
+	*m.at(in.name.slot) = record.TextValue(origin.Name)
 	if s := &origin.Spelling; s.Decimal != m.spelling.Decimal || s.Thousands != m.spelling.Thousands || s.Unsettled != m.spelling.Unsettled {
-		m.spelling, m.slots[in.marks.slot] = *s, record.TextValue(marksOf(*s))
+		m.spelling, *m.at(in.marks.slot) = *s, record.TextValue(marksOf(*s))
 	}
 	for i := range in.layouts {
 		column := &in.layouts[i]
-		m.slots[column.Value.slot] = record.TextValue(origin.Spelling.Layouts[column.Name])
+		*m.at(column.Value.slot) = record.TextValue(origin.Spelling.Layouts[column.Name])
 	}
 }
 
@@ -149,7 +149,7 @@ func (m *Mapper) restrict(name string) (target int, problem string) {
 // mapRecord maps the record in the slots, or returns why no target gets it.
 func (m *Mapper) mapRecord(row int) (reason string) {
 	p := m.program
-	m.slots[p.inputs.record.slot], m.pending = record.IntValue(m.number), m.pending[:0]
+	m.pending = m.pending[:0]
 	passed := p.transform.apply(&m.frame, m)
 	if m.problem != "" {
 		for _, s := range m.active {
@@ -181,7 +181,7 @@ func (m *Mapper) take() {
 	if m.program.transform.explodes {
 		for i := range m.program.totals {
 			if t := &m.program.totals[i]; t.perRow {
-				m.pending = append(m.pending, m.slots[t.slot])
+				m.pending = append(m.pending, *m.at(t.slot))
 			}
 		}
 	}
@@ -192,10 +192,10 @@ func (m *Mapper) storeVariables() {
 	variables := m.program.variables
 	m.args = m.args[:0]
 	for i := range variables {
-		m.args = append(m.args, m.slots[variables[i].Value.next])
+		m.args = append(m.args, *m.at(variables[i].Value.next))
 	}
 	for i, v := range m.args {
-		m.slots[variables[i].Value.home] = v
+		*m.at(variables[i].Value.home) = v
 	}
 }
 
@@ -207,7 +207,7 @@ func (m *Mapper) holdVariables() {
 	m.held[0], m.held[1] = m.held[1], m.held[0]
 	m.held[0].Reset()
 	for _, v := range m.program.variables {
-		m.slots[v.Value.home] = m.held[0].Clone(m.slots[v.Value.home])
+		*m.at(v.Value.home) = m.held[0].Clone(*m.at(v.Value.home))
 	}
 }
 

@@ -29,7 +29,7 @@ type Program struct {
 	transform *shape
 	targets   []target
 	variables job.Named[variable]
-	reported  job.Named[int] // the slots of `variables`
+	reported  job.Named[slot] // the slots of `variables`
 	totals    []total
 	expect    expectations
 	// verbatim says that every target gets the source's rows as they are.

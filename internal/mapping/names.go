@@ -102,7 +102,7 @@ func (c *compiler) column(i int) operand {
 	col, about := c.scope.columns[i], c.about
 	c.about = "column " + c.scope.schema.Columns[i].Name
 	defer func() { c.about = about }()
-	if col.raw.slot < 0 {
+	if col.raw.slot == noSlot {
 		col.raw = c.extra(c.scope.schema.Columns[i].Name)
 	}
 	switch kind := col.typ.Kind; {
@@ -127,7 +127,7 @@ func (c *compiler) columns() []operand {
 
 // unconverted returns a column as the source holds it, with an XML element's attributes.
 func (c *compiler) unconverted(i int) operand {
-	if raw := c.scope.columns[i].raw; raw.slot >= 0 {
+	if raw := c.scope.columns[i].raw; raw.slot != noSlot {
 		return raw
 	}
 	return c.extra(c.scope.schema.Columns[i].Name)
@@ -172,7 +172,7 @@ func (c *compiler) groupMember(group string, key operand) operand {
 	switch {
 	case i < 0:
 		return c.failf("%s has no %q: %s", group, name, job.Suggest(name, members.Names()))
-	case members[i].Value.slot < 0:
+	case members[i].Value.slot == noSlot:
 		return c.failf("vars.%s differs from chunk to chunk: to count or sum over the whole run, use totals", name)
 	}
 	if _, isGroup := c.groups[group+"."+name]; isGroup {
@@ -212,7 +212,7 @@ func (c *compiler) declareSource(source record.Schema) {
 		case i < 0 && (s.schema.Open || s.blank):
 			// A field that the first records lack becomes a column.
 			i = len(s.columns)
-			s.columns = append(s.columns, column{raw: operand{slot: -1}})
+			s.columns = append(s.columns, column{raw: operand{slot: noSlot}})
 			s.schema.Columns = append(s.schema.Columns, record.Column{Name: t.Name})
 		case i < 0:
 			c.failf("unknown column %q: %s", t.Name, job.Suggest(t.Name, source.Names()))

@@ -16,7 +16,7 @@ const unsettled = "?" // the decimal mark is not known
 func marksOf(s record.Spelling) string {
 	switch {
 	case s.Unsettled:
-		return unsettled
+		return unsettled + s.Thousands
 	case s.Decimal != "":
 		return s.Decimal + s.Thousands
 	case s.Thousands == ".":
@@ -59,8 +59,8 @@ func plainNumber(kind record.Kind, s string) (value, bool) {
 
 // readNumber reads text that has no spaces around it.
 func (f *frame) readNumber(kind record.Kind, s, marks string) (value, bool) {
-	if marks == unsettled {
-		point, comma := f.readings(kind, s)
+	if thousands, ok := strings.CutPrefix(marks, unsettled); ok {
+		point, comma := f.readings(kind, strings.ReplaceAll(s, thousands, ""))
 		if point.IsNull() {
 			return comma, !comma.IsNull()
 		}

@@ -72,12 +72,9 @@ func (c *compiler) guarded(mayFail bool, compile func() operand) *block {
 func (c *compiler) choose(condition operand, then, otherwise func() operand) operand {
 	holds := c.valueOf(condition).Bool()
 	yes, no := c.guarded(condition.constant && !holds, then), c.guarded(condition.constant && holds, otherwise)
-	return c.either(yes, no, func(f *frame, a, _ value) value {
-		if a.Bool() {
-			return f.evaluate(yes)
-		}
-		return f.evaluate(no)
-	}, condition)
+	// An index, unlike a jump, costs nothing when the processor cannot foresee the condition.
+	branches := [2]*block{no, yes}
+	return c.either(yes, no, func(f *frame, a, _ value) value { return f.evaluate(branches[a.Int()&1]) }, condition)
 }
 
 // either adds a step whose op returns the result of one of two branches.
@@ -95,7 +92,7 @@ func (c *compiler) fallback(first, second func() operand) operand {
 	left := &block{result: first()}
 	right := c.branch(second)
 	return c.either(left, right, func(f *frame, a, _ value) value {
-		if scalar(a).IsNull() {
+		if a.Scalar().IsNull() {
 			return f.evaluate(right)
 		}
 		return f.evaluate(left)
@@ -178,7 +175,7 @@ func (c *compiler) arithmetic(operator string, a, b operand) operand {
 
 // addOrJoin is + where only the record tells the kinds.
 func addOrJoin(f *frame, a, b value) value {
-	a, b = scalar(a), scalar(b)
+	a, b = a.Scalar(), b.Scalar()
 	switch {
 	case a.Kind() == record.Text && b.Kind() == record.Text && numeric(a).Kind() != record.Text && numeric(b).Kind() != record.Text:
 		return f.fail("%s + %s could add or join: write decimal(a) + decimal(b), or text(a) + text(b)", show(a), show(b))

@@ -166,7 +166,7 @@ func (c *compiler) slice(n *ast.SliceNode) operand {
 }
 
 func slice(f *frame, args []value) value {
-	if v := scalar(args[0]); v.Kind() == record.Text {
+	if v := args[0].Scalar(); v.Kind() == record.Text {
 		s := v.Text()
 		from := skip(s, args[1].Int())
 		return record.TextValue(s[from:max(from, skip(s, args[2].Int()))])
@@ -215,8 +215,8 @@ func (c *compiler) objectOf(names []string, values []operand) operand {
 	slots := slotsOf(values)
 	return c.lenient("object "+strings.Join(names, "\x00"), record.Object, func(f *frame, _, _ value) value {
 		fields := f.arena.Fields(len(slots))
-		for i, slot := range slots {
-			fields[i] = record.Field{Name: names[i], Value: f.slots[slot]}
+		for i, from := range slots {
+			fields[i] = record.Field{Name: names[i], Value: *f.at(from)}
 		}
 		return record.ObjectValue(fields)
 	}, values...)

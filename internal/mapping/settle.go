@@ -1,12 +1,9 @@
 package mapping
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"tranche/internal/job"
 	"tranche/internal/record"
@@ -47,18 +44,6 @@ func Settle(types job.Named[job.Type], schema record.Schema, sample *record.Batc
 		}
 	}
 	return settled, settleMarks(&settled, numbers, delimiter)
-}
-
-func checkMarks(s record.Spelling) (problem string) {
-	switch {
-	case s.Decimal != "" && s.Decimal != "." && s.Decimal != ",":
-		return fmt.Sprintf(`the decimal mark is "." or ",", not %q`, s.Decimal)
-	case utf8.RuneCountInString(s.Thousands) > 1 || strings.ContainsAny(s.Thousands, "0123456789+-eE"):
-		return fmt.Sprintf("the thousands mark is one character, such as a point, a comma or a space, not %q", s.Thousands)
-	case s.Decimal != "" && s.Decimal == s.Thousands:
-		return fmt.Sprintf("%q cannot be both the decimal and the thousands mark", s.Decimal)
-	}
-	return ""
 }
 
 // sampled is the text of one typed column, without blanks.
@@ -170,85 +155,4 @@ func (s sampled) settleOrder(pair [2]string) (string, error) {
 		}
 	}
 	return "", s.errorAt(doubtful, "%s: in the source's types, write `%s` or `%s`", problem, s.setting(pair[0]), s.setting(pair[1]))
-}
-
-// votes counts the numbers that need a decimal point, and those that need a decimal comma.
-type votes struct {
-	point, comma int
-	doubtful     int // the first number that both read, each in its own way, or -1
-}
-
-func (s sampled) vote(delimiter rune) votes {
-	v, f := votes{doubtful: -1}, frame{}
-	for i, text := range slices.Backward(s.texts) {
-		if _, plain := digitsOf(text); plain {
-			continue
-		}
-		point, comma := f.readings(record.Decimal, text)
-		if !point.IsNull() && !comma.IsNull() && s.declared.Value.Kind == record.Int && (delimiter == ';' || strings.Contains(text, ",")) {
-			// In a column of ints, 1,234 can only be grouped.
-			point, comma = f.readings(record.Int, text)
-		}
-		switch {
-		case !point.IsNull() && comma.IsNull():
-			v.point++
-		case point.IsNull() && !comma.IsNull():
-			v.comma++
-		case compare(point, comma) != 0:
-			v.doubtful = i
-		}
-	}
-	return v
-}
-
-// settleMarks finds the decimal mark, and the thousands mark if the sample uses one.
-func settleMarks(s *record.Spelling, columns []sampled, delimiter rune) error {
-	if len(columns) == 0 || s.Thousands == "." || s.Thousands == "," || s.Decimal != "" && s.Thousands != "" {
-		return nil
-	}
-	var all votes
-	each := make([]votes, len(columns))
-	for i, column := range columns {
-		each[i] = column.vote(delimiter)
-		all.point, all.comma = all.point+each[i].point, all.comma+each[i].comma
-	}
-	decimal, thousands := ".", ","
-	if s.Decimal == "," || s.Decimal == "" && all.comma > all.point {
-		decimal, thousands = ",", "."
-	}
-	grouped := false
-	for i, column := range columns {
-		v := each[i]
-		agree, differ := v.point, v.comma
-		if decimal == "," {
-			agree, differ = differ, agree
-		}
-		if v.doubtful >= 0 && s.Decimal == "" {
-			customary := delimiter != ';' && strings.Contains(column.texts[v.doubtful], ".")
-			if all.point+all.comma == 0 && !customary || differ > 0 && !outweighs(agree, differ) {
-				return column.errorAt(v.doubtful, "may have a decimal point or a decimal comma: add `decimal: \".\"` or `decimal: \",\"` to the source")
-			}
-		}
-		grouped = grouped || (differ == 0 || outweighs(agree, differ)) && column.isGrouped(decimal, thousands)
-	}
-	if decimal == "," || grouped {
-		s.Decimal = decimal
-	}
-	if grouped {
-		s.Thousands = cmp.Or(s.Thousands, thousands)
-	}
-	s.Unsettled = s.Decimal == "" && all.point == 0 && delimiter == ';'
-	return nil
-}
-
-// isGrouped reports whether a number in the column has the thousands mark.
-func (s sampled) isGrouped(decimal, thousands string) bool {
-	var f frame
-	return slices.ContainsFunc(s.texts, func(text string) bool {
-		if !strings.Contains(text, thousands) {
-			return false
-		}
-		_, ok := f.readNumber(record.Decimal, text, decimal+thousands)
-		return ok
-	})
 }

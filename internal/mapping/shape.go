@@ -11,15 +11,15 @@ import (
 // shape is a compiled filter, each and fields: the transform's, or a target's.
 type shape struct {
 	filter []step
-	keep   int    // the slot that says whether the record passed
+	keep   slot   // says whether the record passed
 	record []step // for a record that passed; without each, also its fields
 
 	explodes           bool
-	list, item, number int // slots
+	list, item, number slot
 	row                []step
 
 	schema  record.Schema
-	columns []int // the slots of a row
+	columns []slot // the slots of a row
 }
 
 // taker is told of each row of a shape, whose values are then in the slots.
@@ -27,15 +27,15 @@ type taker interface{ take() }
 
 // apply makes the rows of one record, and reports whether it passed the filter. It may fail.
 func (s *shape) apply(f *frame, to taker) (passed bool) {
-	if len(s.filter) > 0 && !f.run(s.filter) || !f.slots[s.keep].Bool() || len(s.record) > 0 && !f.run(s.record) {
+	if len(s.filter) > 0 && !f.run(s.filter) || !f.at(s.keep).Bool() || len(s.record) > 0 && !f.run(s.record) {
 		return false
 	}
 	if !s.explodes {
 		to.take()
 		return true
 	}
-	for i, item := range f.items(f.slots[s.list]) {
-		f.slots[s.item], f.slots[s.number] = item, record.IntValue(int64(i+1))
+	for i, item := range f.items(*f.at(s.list)) {
+		*f.at(s.item), *f.at(s.number) = item, record.IntValue(int64(i+1))
 		if !f.run(s.row) {
 			return false
 		}
@@ -45,10 +45,10 @@ func (s *shape) apply(f *frame, to taker) (passed bool) {
 }
 
 // gather copies the values of slots into a row.
-func (f *frame) gather(row []value, slots []int) {
-	from := f.slots
-	for i, slot := range slots[:len(row)] {
-		row[i] = from[slot]
+func (f *frame) gather(row []value, slots []slot) {
+	row = row[:len(slots)]
+	for i, from := range slots {
+		row[i] = *f.at(from)
 	}
 }
 
@@ -105,7 +105,7 @@ func (c *compiler) passThrough() scope {
 	var promoted []value
 	for i, o := range c.columns() {
 		name := c.scope.schema.Columns[i].Name
-		if mapped.add(name, o); c.scope.columns[i].raw.slot < 0 {
+		if mapped.add(name, o); c.scope.columns[i].raw.slot == noSlot {
 			promoted = append(promoted, record.TextValue(name))
 		}
 	}
@@ -135,8 +135,8 @@ func (c *compiler) finish(s *shape, mapped scope) {
 type target struct {
 	*shape
 	name  string
-	plain bool  // it takes the rows as they are
-	vars  []int // the slots of the variables in its file name
+	plain bool   // it takes the rows as they are
+	vars  []slot // the slots of the variables in its file name
 }
 
 func (c *compiler) target(t job.Entry[job.Target]) target {
@@ -161,7 +161,7 @@ func (c *compiler) target(t job.Entry[job.Target]) target {
 // variable is one that `set` changes. The others are constants.
 type variable struct {
 	start      value
-	home, next int // its slot between records, and the slot of its value after set
+	home, next slot // its slot between records, and the slot of its value after set
 }
 
 // declareVariables declares both sorts of variables. Those that are set take their kinds from kinds, if it has them.
@@ -180,7 +180,7 @@ func (c *compiler) declareVariables(p *Program, starting []record.Field, kinds m
 			p.variables = append(p.variables, job.Entry[variable]{Name: v.Name, Value: variable{start: start, home: o.slot}})
 		}
 		if c.declare("vars", v.Name, o); i < len(starting) {
-			p.reported = append(p.reported, job.Entry[int]{Name: v.Name, Value: o.slot})
+			p.reported = append(p.reported, job.Entry[slot]{Name: v.Name, Value: o.slot})
 		}
 	}
 }

@@ -5,10 +5,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/parser/lexer"
 
 	"tranche/internal/job"
 	"tranche/internal/record"
@@ -30,12 +32,36 @@ func (c *compiler) parse(about string, e job.Expr) ast.Node {
 	if err == nil {
 		return tree.Node
 	}
+	if c.runes = bracketObjects(e.Text); len(c.runes) > utf8.RuneCountInString(e.Text) {
+		if tree, err = parser.Parse(string(c.runes)); err == nil {
+			return tree.Node
+		}
+	}
 	var syntax *file.Error
 	if errors.As(err, &syntax) {
-		c.failf("cannot read `%s` at character %d: %s%s", e.Text, syntax.From+1, syntax.Message, c.syntaxHint(syntax.Message))
+		c.failf("cannot read `%s` at character %d: %s%s", string(c.runes), syntax.From+1, syntax.Message, c.syntaxHint(syntax.Message))
 	}
 	c.failf("cannot read `%s`: %v", e.Text, err)
 	return &ast.NilNode{}
+}
+
+// bracketObjects puts the objects among arguments in parentheses, as in map(lines, {sku: .sku})
+// Expr takes the braces for those of a block.
+func bracketObjects(text string) []rune {
+	runes := []rune(text)
+	tokens, _ := lexer.Lex(file.NewSource(text))
+	var closings []int
+	for i, t := range slices.Backward(tokens) {
+		if t.Is(lexer.Bracket, "}") {
+			closings = append(closings, len(runes)-t.To) // From the end, which insertions to its left leave as it is.
+		} else if last := len(closings) - 1; t.Is(lexer.Bracket, "{") && last >= 0 {
+			if i > 0 && i+2 < len(tokens) && tokens[i+2].Is(lexer.Operator, ":") && (tokens[i-1].Is(lexer.Operator, ",") || tokens[i-1].Is(lexer.Bracket, "(")) {
+				runes = slices.Insert(slices.Insert(runes, len(runes)-closings[last], ')'), t.From, '(')
+			}
+			closings = closings[:last]
+		}
+	}
+	return runes
 }
 
 func (c *compiler) syntaxHint(message string) string {

@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"encoding/base64"
-	"encoding/binary"
 	"encoding/hex"
 	"strings"
 	"unicode"
@@ -14,64 +13,39 @@ import (
 // longestText bounds what pad, repeat and replace make of a number or text in the data.
 const longestText = 64 << 20
 
-func (f *frame) join(slots []int) value {
+func (f *frame) join(slots []slot) value {
 	size := 0
-	for _, slot := range slots {
-		size += len(f.slots[slot].Text())
+	for _, from := range slots {
+		size += len(f.at(from).Text())
 	}
 	joined, at := f.arena.Bytes(size), 0
-	for _, slot := range slots {
-		at += copy(joined[at:], f.slots[slot].Text())
+	for _, from := range slots {
+		// Most parts are short, and these few moves cost less than choosing among the many ways to copy.
+		part, to := f.at(from).Bytes(), joined[at:]
+		switch n := len(part); {
+		case n > 16:
+			copy(to, part)
+		case n >= 4:
+			inner := n >> 3 << 2
+			*(*[4]byte)(to), *(*[4]byte)(to[n-4:]) = [4]byte(part), [4]byte(part[n-4:])
+			*(*[4]byte)(to[inner:]), *(*[4]byte)(to[n-4-inner:]) = [4]byte(part[inner:]), [4]byte(part[n-4-inner:])
+		case n > 0:
+			to[0], to[n/2], to[n-1] = part[0], part[n/2], part[n-1]
+		}
+		at += len(part)
 	}
 	return record.TextBytes(joined)
 }
 
-func lower(f *frame, v, _ value) value { return f.changeCase(v.Bytes(), 'A', unicode.ToLower) }
-
-func upper(f *frame, v, _ value) value { return f.changeCase(v.Bytes(), 'a', unicode.ToUpper) }
-
-// changeCase flips the 26 ASCII letters from first, eight bytes at a time, and leaves other text to change.
-func (f *frame) changeCase(text []byte, first byte, change func(rune) rune) value {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	changed := f.arena.Bytes(len(text))
-	var seen uint64
-	if len(text) < 8 {
-		for i, c := range text {
-			if seen |= uint64(c); c-first < 26 {
-				c ^= 0x20
-			}
-			changed[i] = c
-		}
-	} else {
-		atLeastFirst, pastLast := ones*uint64(0x80-first), ones*uint64(0x80-26-first)
-		for i := 0; i < len(text); i += 8 {
-			at := min(i, len(text)-8)
-			word := binary.LittleEndian.Uint64(text[at:])
-			seen |= word
-			binary.LittleEndian.PutUint64(changed[at:], word^((word+atLeastFirst)&^(word+pastLast)&highs)>>2)
-		}
+func isASCII(text string) bool {
+	var seen record.Word
+	for ; len(text) >= 8; text = text[8:] {
+		seen |= record.WordAt(text, 0)
 	}
-	if seen&highs == 0 {
-		return record.TextBytes(changed)
+	for i := range len(text) {
+		seen |= record.Word(text[i])
 	}
-	changed = f.scratch[:0]
-	for _, r := range record.TextBytes(text).Text() {
-		changed = utf8.AppendRune(changed, change(r))
-	}
-	return f.keep(changed)
-}
-
-func title(f *frame, v, _ value) value {
-	text, inWord := f.scratch[:0], false
-	for _, r := range v.Text() {
-		if inWord {
-			text = utf8.AppendRune(text, unicode.ToLower(r))
-		} else {
-			text = utf8.AppendRune(text, unicode.ToTitle(r))
-		}
-		inWord = unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark)
-	}
-	return f.keep(text)
+	return seen.High() == 0
 }
 
 // trimWith removes the characters of the second argument, or else white space.
@@ -197,7 +171,7 @@ func pad(onLeft bool) func(*frame, []value) value {
 
 // contentOf returns binary data as it is, and any other value as text.
 func (f *frame) contentOf(v value) []byte {
-	if v = scalar(v); v.Kind() == record.Text || v.Kind() == record.Bytes {
+	if v = v.Scalar(); v.Kind() == record.Text || v.Kind() == record.Bytes {
 		return v.Bytes()
 	}
 	return f.keep(v.AppendText(f.scratch[:0])).Bytes()
@@ -236,16 +210,13 @@ func isBlank(_ *frame, v, _ value) value {
 // textTest compiles the operators that test text. They are false on null.
 func (c *compiler) textTest(operator string, a, b operand) operand {
 	a, b = c.need(operator, record.Text, a), c.need(operator, record.Text, b)
-	test := strings.Contains
-	switch operator {
-	case "startsWith":
-		test = strings.HasPrefix
-	case "endsWith":
-		test = strings.HasSuffix
-	case "matches":
+	if operator == "matches" {
 		p := c.pattern(b)
-		test = func(s, _ string) bool { return p.MatchString(s) }
+		return c.lenient(operator, record.Bool, func(f *frame, a, _ value) value {
+			return record.BoolValue(!a.IsNull() && p.occursIn(&f.search, a.Text()))
+		}, a, b)
 	}
+	test := map[string]func(s, part string) bool{"contains": strings.Contains, "startsWith": strings.HasPrefix, "endsWith": strings.HasSuffix}[operator]
 	return c.lenient(operator, record.Bool, func(_ *frame, a, b value) value {
 		return record.BoolValue(!a.IsNull() && !b.IsNull() && test(a.Text(), b.Text()))
 	}, a, b)

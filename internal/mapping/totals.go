@@ -18,7 +18,7 @@ type Totals map[string]string
 type total struct {
 	name   string
 	kind   record.Kind
-	slot   int
+	slot   slot
 	perRow bool                     // it reads item, and so takes a value from each row
 	better func(v, best value) bool // nil for a sum
 }
@@ -135,7 +135,7 @@ func (m *Mapper) addToTotals() {
 	totals := m.program.totals
 	for i := range totals {
 		if t := &totals[i]; !t.perRow {
-			m.accumulators[i].add(t, m.slots[t.slot])
+			m.accumulators[i].add(t, *m.at(t.slot))
 		}
 	}
 	for pending := m.pending; len(pending) > 0; {
