@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -84,6 +85,9 @@ func execute(args []string) int {
 func (c *console) exitCode(err error) int {
 	if err == nil {
 		return 0
+	}
+	if c.interrupt.Err() != nil && strings.Contains(err.Error(), context.Canceled.Error()) {
+		err = errors.New("interrupted")
 	}
 	if c.owesJSON {
 		_ = c.printJSON(verdict{string(run.Failed), err.Error()})

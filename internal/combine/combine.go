@@ -126,7 +126,7 @@ func (c *combiner) add(ctx context.Context, manifest run.Manifest, checkpoint *r
 // check returns why the folded run cannot be published, if anything is missing or in doubt.
 func (c *combiner) check() error {
 	if failures := c.Tally.Failures; len(failures) > 0 {
-		return fmt.Errorf("%s; the first at %s: %s", listChunks(failures), failures[0].Target, failures[0].Error)
+		return fmt.Errorf("%s at %s: %s", listChunks(failures), failures[0].Target, failures[0].Error)
 	}
 	for i, counts := range c.Tally.Counts {
 		name := c.run.Targets[i]
@@ -156,9 +156,9 @@ func listChunks(failures []run.Failure) string {
 	case len(numbers) == 1:
 		return "chunk " + numbers[0] + " failed"
 	case len(numbers) > shown:
-		return fmt.Sprintf("chunks %s and %d more failed", strings.Join(numbers[:shown], ", "), len(numbers)-shown)
+		return fmt.Sprintf("chunks %s and %d more failed, the first", strings.Join(numbers[:shown], ", "), len(numbers)-shown)
 	default:
-		return "chunks " + strings.Join(numbers, ", ") + " failed"
+		return "chunks " + strings.Join(numbers, ", ") + " failed, the first"
 	}
 }
 

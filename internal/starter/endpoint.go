@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -48,7 +47,9 @@ func endpointAt(ctx context.Context, address, role string) (e endpoint, err erro
 	}
 	scheme, _, isURL := strings.Cut(strings.ToLower(expanded), "://")
 	database, notDatabase := dialect.ParseAddress(expanded, "")
-	hasSecret := false
+	// References show nothing, so only what is typed around them can give a secret away.
+	typed := secret.Reference.ReplaceAllString(address, "")
+	hasSecret := regexp.MustCompile(`(?i)://[^/]*:[^/]+@|(pass\w*|pwd)=[^&;]`).MatchString(typed)
 	switch {
 	case notDatabase == nil && database.File() != "":
 		if e.kind = "database"; expanded == address {
@@ -56,19 +57,16 @@ func endpointAt(ctx context.Context, address, role string) (e endpoint, err erro
 		}
 	case notDatabase == nil:
 		e.kind = "database"
-		hasSecret = slices.ContainsFunc(database.Passwords(), func(password string) bool { return password != "" })
 	case isURL && dialect.ForScheme(scheme) != nil:
 		return e, job.Errorf(0, "the %s is not of the form kind://user:password@host:port/name: in a password, write # / ? and %% as %%23 %%2F %%3F and %%25", role)
 	case isURL && (scheme == "http" || scheme == "https"):
-		parsed, unreadable := url.Parse(expanded)
-		e.kind, hasSecret = "rest", unreadable != nil || parsed.User != nil || vault.Redact(expanded) != expanded
-	case isURL && scheme != "s3":
+		e.kind, hasSecret = "rest", hasSecret || vault.Redact(typed) != typed
+	case isURL && scheme != "s3" || hasSecret:
 		return e, job.Errorf(0, "init takes a file, an s3:// URL, a database or an https:// URL as the %s: start with one of those, and change the job by hand", role)
 	case !isURL && expanded != "-" && !filepath.IsAbs(expanded):
 		e.address, err = filepath.Abs(address)
 	}
-	// An address that is all references shows nothing, and one with some may still have its secret typed in.
-	if typed := secret.Reference.ReplaceAllString(address, ""); hasSecret && (typed == address || vault.Redact(typed) != typed) {
+	if hasSecret {
 		e.variable = strings.ToUpper(role) + "_URL"
 		e.warnings = append(e.warnings, fmt.Sprintf("The %s's URL holds a secret, so the job reads it from the environment: export %s first.", role, e.variable))
 	}

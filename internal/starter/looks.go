@@ -7,26 +7,23 @@ import (
 )
 
 // looksLike returns the kind that a value could take without losing anything: Decimal for any number,
-// Timestamp for any date, Bool, Null if it is blank, or else Text. Fine says that it has more than
-// an int or a date can hold. It is stricter than the conversions, which read 007 as 7.
-func looksLike(v record.Value) (kind record.Kind, fine bool) {
-	if v.IsNull() {
-		return record.Null, false
-	}
-	if v.Kind() != record.Text {
-		return record.Text, false
+// Date for any date or time, Bool, Null if it is blank, or else Text. It is stricter than the
+// conversions, which read 007 as 7.
+func looksLike(v record.Value) record.Kind {
+	if v.Kind() != record.Text && !v.IsNull() {
+		return record.Text
 	}
 	switch text := strings.TrimSpace(v.Text()); {
 	case text == "":
-		return record.Null, false
+		return record.Null
 	case looksLikeNumber(text):
-		return record.Decimal, strings.ContainsAny(text, ".,")
+		return record.Decimal
 	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
-		return record.Bool, false
+		return record.Bool
 	case looksLikeDate(text):
-		return record.Timestamp, strings.Contains(text, ":")
+		return record.Date
 	}
-	return record.Text, false
+	return record.Text
 }
 
 // looksLikeNumber leaves out codes: 007, +4930123, 12E3, 1.2.3, and more digits than an int holds.
@@ -45,8 +42,7 @@ func looksLikeNumber(text string) bool {
 			return false
 		}
 	}
-	leadingZero := len(text) > 1 && text[0] == '0' && isDigit(text[1])
-	return digits > 0 && !leadingZero && (points < 2 || commas == 1) && (digits <= 18 || points+commas > 0)
+	return digits > 0 && !hasLeadingZero(text) && (points < 2 || commas == 1) && (digits <= 18 || points+commas > 0)
 }
 
 // looksLikeDate asks for a year and a day, with something between them. The conversion decides the rest.
@@ -59,9 +55,9 @@ func looksLikeDate(text string) bool {
 			}
 		}
 	}
-	// 20260131T0930 would need the test for a time of day that this leaves to the colon.
-	compact := numbers == 2 && digits > 8
-	return len(text) <= 40 && numbers >= 2 && digits >= 4 && !compact
+	return len(text) <= 40 && numbers >= 2 && digits >= 4
 }
+
+func hasLeadingZero(text string) bool { return len(text) > 1 && text[0] == '0' && isDigit(text[1]) }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }

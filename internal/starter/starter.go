@@ -88,6 +88,7 @@ func (d *draft) survey(ctx context.Context, s *surveyor) (err error) {
 	d.schema = plan.Pin.Schema
 	if len(d.schema.Columns) == 0 {
 		d.warnings = append(d.warnings, "The source is empty, so its columns are not known.")
+		return nil
 	}
 	if source := s.job.Source.File; source != nil {
 		format, _ := file.FormatOf(plan.Pin.Inputs[0].Name, source.Format)

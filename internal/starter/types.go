@@ -22,12 +22,14 @@ const sampled = 1000
 // guess is a type that a column may have.
 type guess struct {
 	column string
+	look record.Kind // see looksLike
 	job.Type
 	// doubt says why the type is only suggested.
 	doubt string
 
 	fits, misfits int64
-	fine          bool // a value has a fraction or a time of day
+	fraction      bool // a number has one, so the column is no int
+	code          bool // a number has a leading zero
 }
 
 // surveyor reads a source with the adapters and conversions that a run would use.
@@ -57,8 +59,10 @@ func (s *surveyor) findTypes(ctx context.Context, plan *run.Plan, allText bool) 
 		}
 	}
 	for _, g := range guesses {
-		if narrower, ok := map[record.Kind]record.Kind{record.Decimal: record.Int, record.Timestamp: record.Date}[g.Kind]; ok && !g.fine {
-			g.Kind = narrower
+		if g.code {
+			g.Kind = record.Text
+		} else if g.Kind == record.Decimal && !g.fraction {
+			g.Kind = record.Int
 		}
 	}
 	return plan, slices.DeleteFunc(guesses, func(g *guess) bool { return g.misfits > g.fits }), nil
@@ -71,12 +75,13 @@ func undoubted(guesses []*guess) []*guess {
 // guessTypes gives each column the kind that most of its first values look like.
 func (s *surveyor) guessTypes(ctx context.Context, plan *run.Plan, allText bool) (guesses []*guess, err error) {
 	columns := plan.Pin.Schema.Columns
-	votes := make([][record.Any]int, len(columns))
+	votes, timed := make([][record.Any]int, len(columns)), make([]bool, len(columns))
 	_, err = app.Scan(ctx, s.run, plan, sampled, func(_ run.Chunk, batch *record.Batch) error {
 		for row := range batch.Len() {
 			for i, v := range batch.Row(row)[:len(columns)] {
-				kind, _ := looksLike(v)
+				kind := looksLike(v)
 				votes[i][kind]++
+				timed[i] = timed[i] || kind == record.Date && strings.Contains(v.Text(), ":")
 			}
 		}
 		return nil
@@ -86,8 +91,12 @@ func (s *surveyor) guessTypes(ctx context.Context, plan *run.Plan, allText bool)
 	for i, column := range columns {
 		votes[i][record.Null] = 0
 		kind := record.Kind(slices.Index(votes[i][:], slices.Max(votes[i][:])))
-		if kind == record.Timestamp || allText && (kind == record.Bool || kind == record.Decimal && !code.MatchString(column.Name)) {
-			guesses = append(guesses, &guess{column: column.Name, Type: job.Type{Kind: kind}})
+		g := &guess{column: column.Name, look: kind, Type: job.Type{Kind: kind}}
+		if kind == record.Date && timed[i] {
+			g.Kind = record.Timestamp
+		}
+		if kind == record.Date || allText && (kind == record.Bool || kind == record.Decimal && !code.MatchString(column.Name)) {
+			guesses = append(guesses, g)
 		}
 	}
 	return guesses, err
@@ -148,7 +157,6 @@ func newTrial(j *job.Job, schema record.Schema, g *guess) (*trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.fits = 0
 	return &trial{guess: g, at: at, mapper: program.NewMapper(), values: record.Batch{Width: 1}}, nil
 }
 
@@ -164,10 +172,12 @@ func (t *trial) try(source *record.Batch) {
 		if rejected {
 			rejects = rejects[1:]
 		}
-		switch kind, fine := looksLike(v); {
+		switch kind := looksLike(v); {
 		case kind == record.Null:
-		case kind == t.Kind && !rejected:
-			t.fits, t.fine = t.fits+1, t.fine || fine
+		case kind == t.look && !rejected:
+			t.fits, t.fraction = t.fits+1, t.fraction || strings.ContainsAny(v.Text(), ".,")
+		case t.Kind == record.Decimal && !rejected && !t.code && hasLeadingZero(v.String()):
+			t.code, t.doubt = true, fmt.Sprintf("as it is by default: %s has %.40q", placeOf(source, row), v.String())
 		default:
 			if t.misfits++; t.doubt == "" {
 				t.doubt = fmt.Sprintf("but %s has %.40q", placeOf(source, row), v.String())

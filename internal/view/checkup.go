@@ -25,7 +25,7 @@ func (s Screen) Checkup(c *app.Checkup) {
 	if c.ChunkSize == 0 {
 		chunks = "off: the whole source is one chunk"
 	} else if c.Chunks > 0 {
-		chunks = fmt.Sprintf("about %s, of %s", Count(c.Chunks), chunks)
+		chunks = fmt.Sprintf("%s, about %s in all", chunks, Count(c.Chunks))
 	}
 	if c.Records > 0 {
 		add("records", "about "+Count(c.Records))

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"tranche/internal/run"
 )
@@ -37,7 +40,7 @@ func (s Screen) Summary(r run.Report, command func(verb string) string) {
 		row(name, r.Totals[name])
 	}
 	if r.Variables != nil {
-		row("variables", string(r.Variables)+" (of the first chunk)")
+		row("variables", Variables(r)+" (of the first chunk)")
 	}
 	for _, line := range unusual(r.Sources) {
 		row("read as", line)
@@ -52,6 +55,13 @@ func (s Screen) Summary(r run.Report, command func(verb string) string) {
 	for _, step := range NextSteps(r, command) {
 		s.Printf("%s: %s\n", step.Advice, step.Command)
 	}
+}
+
+// Variables returns the first chunk's variables, without the escapes that storing them adds.
+func Variables(r run.Report) string {
+	text := jsontext.Value(slices.Clone(r.Variables))
+	_ = text.Format()
+	return string(text)
 }
 
 func (s Screen) state(state run.State) string {
@@ -133,15 +143,17 @@ func NextSteps(r run.Report, command func(verb string) string) (steps []Step) {
 		add("See the "+Plural(r.Rejects, "reject"), command("rejects"))
 	}
 	switch {
+	case r.State == run.Succeeded && r.Rejects > 0:
+		add("Save and correct that output, then", command("retry")+" --from FILE")
 	case r.State != run.Failed && r.State != run.Cancelled:
 	case inDoubt:
 		add("See the records in doubt", command("rejects"))
 		add("If the target lacks them", command("resume")+" --in-doubt resend")
 		add("If it has them", command("resume")+" --in-doubt skip")
 	case r.Cause == run.SourceAtFault:
-		add("Correct the source or the job, then", command("run"))
+		add("Correct the source or the job, then"+again(r), command("run"))
 	case r.Cause == run.TooManyRejects:
-		add("Correct the source, then", command("run"))
+		add("Correct the source, then"+again(r), command("run"))
 		add("Or raise errors.max_rejects, then", command("resume"))
 	case r.State == run.Cancelled:
 		add("To go on", command("resume"))
@@ -149,4 +161,18 @@ func NextSteps(r run.Report, command func(verb string) string) (steps []Step) {
 		add("Fix the cause, then", command("resume"))
 	}
 	return steps
+}
+
+// again warns that a new run knows nothing of what this one has delivered.
+func again(r run.Report) string {
+	var have []string
+	for _, name := range r.TargetOrder {
+		if t := r.Targets[name]; !t.Staged && t.Written > 0 {
+			have = append(have, name+" the "+Plural(t.Written, "record"))
+		}
+	}
+	if have == nil {
+		return ""
+	}
+	return " start anew, which sends " + strings.Join(have, " and ") + " again"
 }

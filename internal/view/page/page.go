@@ -51,7 +51,7 @@ func Write(ctx context.Context, to io.Writer, env *run.Env, r run.Record, report
 		c.Rate = int64(float64(report.Read-report.Pending()) / busy.Seconds())
 	}
 	page, err := template.New("page").Funcs(template.FuncMap{
-		"count": view.Count, "plural": view.Plural, "duration": view.Duration, "notes": view.Notes, "sources": view.Sources,
+		"count": view.Count, "plural": view.Plural, "duration": view.Duration, "notes": view.Notes, "sources": view.Sources, "variables": view.Variables,
 		"clock": func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
 		"share": func(part, whole int64) float64 { return round(100 * float64(part) / float64(max(whole, 1))) },
 	}).Parse(source)

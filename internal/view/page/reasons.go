@@ -98,7 +98,7 @@ func (r *reasons) Others() int64 {
 
 // varying matches what is quoted, numbers and addresses. Its group is what shows a match to be no value.
 var varying = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(\b(?:column|constraint|field|relation|table|HTTP|SQLSTATE) )?("(?:[^"\\]|\\.)*"|\B'[^']*'|[\w.+-]+@[\w.-]+|-?\b\d+(?:[-.,:/]?\w+)*)`)
+	return regexp.MustCompile(`(?i)(\b(?:column|constraint|field|relation|table|answered|SQLSTATE) )?("(?:[^"\\]|\\.)*"|\B'[^']*'|[\w.+-]+@[\w.-]+|-?\b\d+(?:[-.,:/]?\w+)*)`)
 })
 
 // patternOf leaves out the parts of a reason that vary with the record.

@@ -60,7 +60,7 @@ func (a Address) Passwords() []string {
 	password, _ := a.URL.User.Password()
 	passwords := []string{password}
 	for name, values := range a.URL.Query() {
-		if strings.Contains(strings.ToLower(name), "pass") {
+		if name = strings.ToLower(name); strings.Contains(name, "pass") || name == "pwd" {
 			passwords = append(passwords, values...)
 		}
 	}
