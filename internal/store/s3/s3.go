@@ -27,13 +27,14 @@ type Store struct {
 	bucket string
 	prefix string
 	limits limits
+	joins  chan struct{} // the copies and reads that its drafts have in flight
 }
 
 var _ run.Store = (*Store)(nil)
 
 // New returns the store whose keys follow prefix, which is empty or ends in a slash.
 func New(client *s3.Client, bucket, prefix string) *Store {
-	return &Store{client: client, bucket: bucket, prefix: prefix, limits: s3Limits}
+	return &Store{client: client, bucket: bucket, prefix: prefix, limits: s3Limits, joins: make(chan struct{}, joinsAtOnce)}
 }
 
 // Split returns the bucket and key of an s3:// URL. The key is taken as written, with no escapes.

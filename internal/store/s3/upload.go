@@ -21,12 +21,19 @@ import (
 	"tranche/internal/run"
 )
 
-// Requests of one upload that are in flight at once.
 const (
-	copiesAtOnce  = 128
-	uploadsAtOnce = 3 // each holds its part in memory
-	readsAtOnce   = 32
+	joinsAtOnce   = 128 // from one store, for all drafts: a function has 1,024 file descriptors
+	uploadsAtOnce = 3   // of one draft: each holds its part in memory
 )
+
+// join runs a request for a range of this store in the background, once there is room.
+func (s *Store) join(group *errgroup.Group, request func() error) {
+	s.joins <- struct{}{}
+	group.Go(func() error {
+		defer func() { <-s.joins }()
+		return request()
+	})
+}
 
 // upload is a multipart upload whose parts are sent in the background.
 type upload struct {
@@ -44,7 +51,6 @@ type upload struct {
 
 func (u *upload) init(ctx context.Context, store *Store, key string) {
 	u.ctx, u.store, u.key = ctx, store, key
-	u.copies.SetLimit(copiesAtOnce)
 	u.uploads.SetLimit(uploadsAtOnce)
 }
 
@@ -76,7 +82,7 @@ func (u *upload) send(parts []part) error {
 		done := &types.CompletedPart{PartNumber: aws.Int32(int32(len(u.parts) + 1))}
 		u.parts = append(u.parts, done)
 		if u.store.limits.copies(p) {
-			u.copies.Go(func() error { return u.fail(u.copyPart(p[0], done)) })
+			p[0].from.join(&u.copies, func() error { return u.fail(u.copyPart(p[0], done)) })
 		} else {
 			u.uploads.Go(func() error { return u.fail(u.uploadPart(p, done)) })
 		}
@@ -150,7 +156,6 @@ func assemble(ctx context.Context, p part) ([]byte, error) {
 	}
 	data := takeBuffer(int(p.size()))[:p.size()]
 	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(readsAtOnce)
 	rest := data
 	for _, s := range p {
 		place := rest[:s.length]
@@ -158,7 +163,7 @@ func assemble(ctx context.Context, p part) ([]byte, error) {
 			copy(place, s.data)
 			continue
 		}
-		reads.Go(func() error {
+		s.from.join(reads, func() error {
 			body, err := s.from.open(ctx, run.Object{Key: s.key}, s.offset, s.length)
 			if err != nil {
 				return err
