@@ -1,6 +1,9 @@
 package job
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Triggers start runs on AWS.
 type Triggers struct {
@@ -8,6 +11,15 @@ type Triggers struct {
 	Schedule Schedule `yaml:"schedule"`
 	// S3 is an s3:// URL with wildcards. Each object that arrives there is the source of one run.
 	S3 string `yaml:"s3"`
+}
+
+// Watched returns the bucket of the S3 trigger, and the pattern of its keys. A folder stands for all that is under it.
+func (t Triggers) Watched() (bucket, pattern string) {
+	bucket, pattern, _ = strings.Cut(strings.TrimPrefix(t.S3, "s3://"), "/")
+	if pattern == "" || strings.HasSuffix(pattern, "/") {
+		pattern += "**"
+	}
+	return bucket, pattern
 }
 
 // Schedule is an EventBridge schedule.
