@@ -18,7 +18,7 @@ var Functions = []string{"splitter", "chunkworker", "combiner"}
 
 // Compile builds the functions of a checkout into a folder, each under its own name, with settings such as GOARCH=arm64.
 func Compile(ctx context.Context, checkout, folder string, env ...string) error {
-	args := []string{"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", folder + string(filepath.Separator)}
+	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", folder + string(filepath.Separator)}
 	for _, name := range Functions {
 		args = append(args, "./functions/"+name)
 	}
@@ -38,7 +38,7 @@ func Build(ctx context.Context, checkout, goarch string) (map[string][]byte, err
 		return nil, err
 	}
 	defer os.RemoveAll(folder)
-	if err := Compile(ctx, checkout, folder, "GOOS=linux", "GOARCH="+goarch); err != nil {
+	if err := Compile(ctx, checkout, folder, "GOOS=linux", "GOARCH="+goarch, "GOFLAGS=-trimpath"); err != nil {
 		return nil, err
 	}
 	zips := map[string][]byte{}

@@ -14,12 +14,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
+	"tranche/internal/app"
 	"tranche/internal/job"
+	"tranche/internal/run"
 )
 
 // Options says how to deploy a job.
 type Options struct {
-	Threads   int
 	Functions string // a folder of zips, in place of those that come with this program
 	X86       bool   // for x86_64 and not arm64
 	Log       io.Writer
@@ -45,6 +46,10 @@ func Prepare(ctx context.Context, j *job.Job, text []byte, options Options) (*Pl
 	if err := Refuse(j); err != nil {
 		return nil, err
 	}
+	if _, err := app.New(run.Env{}, nil).NewRun(j, app.Request{}); err != nil {
+		return nil, err
+	}
+	threads := app.Threads(j, false)
 	s, err := Locate(ctx, j)
 	if err != nil {
 		return nil, err
@@ -60,12 +65,12 @@ func Prepare(ctx context.Context, j *job.Job, text []byte, options Options) (*Pl
 	if p.code, err = options.code(ctx); err != nil {
 		return nil, err
 	}
-	parameters := s.ParametersFor(j, text, options.Threads)
+	parameters := s.ParametersFor(j, text, threads)
 	parameters["CodeBucket"], parameters["CodePrefix"] = s.codeBucket(), s.Name+"/"+digest(p.code)+"/"
 	if options.X86 {
 		parameters["Architecture"] = "x86_64"
 	}
-	parameters["Reserve"] = strconv.FormatBool(p.canReserve(ctx, options.Threads, have))
+	parameters["Reserve"] = strconv.FormatBool(p.canReserve(ctx, threads, have))
 	if parameters["CreateStateBucket"] = have.Parameters["CreateStateBucket"]; !p.exists {
 		kept, err := s.hasBucket(ctx, s.Bucket())
 		if err != nil {

@@ -48,8 +48,9 @@ func TestDeployUpdateAndDestroyOnMoto(t *testing.T) {
 	var log strings.Builder
 	plan := func(text string, threads int, want ...string) *Plan {
 		t.Helper()
+		text += fmt.Sprintf("chunking: {threads: %d}\n", threads)
 		before := writes.Load()
-		p, err := Prepare(ctx, parse(t, text), []byte(text), Options{Threads: threads, Functions: functions, Log: &log})
+		p, err := Prepare(ctx, parse(t, text), []byte(text), Options{Functions: functions, Log: &log})
 		must(nil, err)
 		changes := strings.Join(p.Changes, "\n")
 		for _, line := range want {
@@ -68,15 +69,15 @@ func TestDeployUpdateAndDestroyOnMoto(t *testing.T) {
 	}
 	first := plan(text, 4, "+ StateBucket", "+ Chunkworker ", "+ FileTrigger ", "Reserve: true", "to EventBridge")
 	s := first.Stack
-	if outputs, err := s.Outputs(ctx); outputs != nil || err != nil {
-		t.Fatalf("planning made a stack: %v, %v", outputs, err)
+	if _, err := s.Deployment(ctx); err == nil || !strings.Contains(err.Error(), "there is no stack") {
+		t.Fatalf("planning made a stack: %v", err)
 	}
 	must(nil, first.Apply(ctx))
-	outputs, err := s.Outputs(ctx)
-	if err != nil || outputs["Threads"] != "4" || !strings.HasSuffix(outputs["WorkQueue"], "tranche-orders-work.fifo") {
+	outputs, err := s.Deployment(ctx)
+	if err != nil || outputs.Threads != 4 || !strings.HasSuffix(outputs.Queues["work"], "tranche-orders-work.fifo") {
 		t.Fatalf("the outputs are %v, %v", outputs, err)
 	}
-	firstJob := &s3.HeadObjectInput{Bucket: new(outputs["Bucket"]), Key: new(outputs["Job"])}
+	firstJob := &s3.HeadObjectInput{Bucket: &outputs.Bucket, Key: &outputs.Job}
 	must(client.HeadObject(ctx, firstJob))
 	events, err := client.GetBucketNotificationConfiguration(ctx, &s3.GetBucketNotificationConfigurationInput{Bucket: &drop})
 	if err != nil || events.EventBridgeConfiguration == nil || len(events.QueueConfigurations) != 1 || *events.QueueConfigurations[0].QueueArn != *theirs.QueueArn {
@@ -94,7 +95,7 @@ func TestDeployUpdateAndDestroyOnMoto(t *testing.T) {
 	plan(text, 20)
 
 	must(s.Destroy(ctx))
-	if outputs, err := s.Outputs(ctx); outputs != nil || err != nil {
+	if outputs, err := s.Deployment(ctx); outputs.Job != "" || err != nil {
 		t.Fatalf("the stack is still there: %v, %v", outputs, err)
 	}
 	must(client.HeadObject(ctx, firstJob))

@@ -2,7 +2,6 @@ package infra
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"math"
 	"regexp"
@@ -13,20 +12,16 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"tranche/internal/app"
 	"tranche/internal/job"
 	"tranche/internal/secret"
 	"tranche/internal/store/s3"
 )
 
-// JobKey is where a job's text lies in the state bucket. Each text has a key of its own, so a run's job never changes.
-func JobKey(j *job.Job, text []byte) string {
-	return fmt.Sprintf("jobs/%.12x/%s.yaml", sha256.Sum256(text), j.Name)
-}
-
-// ParametersFor returns the template's parameters that follow from a job which Refuse accepts.
+// ParametersFor returns the template's parameters that follow from a job.
 func (s Stack) ParametersFor(j *job.Job, text []byte, threads int) Parameters {
 	p := Parameters{
-		"JobName": j.Name, "JobKey": JobKey(j, text), "Threads": strconv.Itoa(threads), "NotifyTopic": j.AWS.Notify,
+		"JobName": j.Name, "JobKey": app.JobKey(j, text), "Threads": strconv.Itoa(threads), "NotifyTopic": j.AWS.Notify,
 		"Subnets": list(j.AWS.Subnets), "SecurityGroups": list(j.AWS.SecurityGroups),
 		"Keys": list(j.AWS.KMSKeys), "DatabaseUsers": list(j.AWS.DatabaseUsers),
 	}
@@ -70,7 +65,7 @@ func workerTimeout(j *job.Job) time.Duration {
 		timeout = 15 * time.Minute
 	}
 	for _, s := range j.Connections() {
-		if call, ok := s.Value.(time.Duration); ok && key(s) == "timeout" && s.Keys[0] == "targets" {
+		if call, ok := s.Value.(time.Duration); ok && key(s) == "timeout" {
 			timeout = max(timeout, 2*call+30*time.Second)
 		}
 	}
@@ -96,6 +91,7 @@ func (s Stack) grants(j *job.Job) map[string][]string {
 			}
 		}
 		switch bucket, name, _ := s3.Split(text); {
+		case unreachable(setting, text) != "":
 		case isFile(setting) && setting.Keys[0] == "source":
 			grant("Sources", s.objects(bucket, name)...)
 		case isFile(setting):

@@ -44,6 +44,11 @@ func Refuse(j *job.Job) error {
 		}
 	}
 	a := j.AWS
+	for _, s := range j.Connections() {
+		if key(s) == "iam" && s.Value == true && len(a.DatabaseUsers) == 0 {
+			refuse("name the user's rds-db ARN under aws.database_users, so that the functions may log in", s.Keys...)
+		}
+	}
 	for _, check := range []struct {
 		key, why string
 		bad      bool

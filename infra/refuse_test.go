@@ -32,6 +32,7 @@ func TestRefusesWhatWouldFailLeakOrLoop(t *testing.T) {
 		{"", `database: "postgres://h/d?user=u&password=hunter2", table: t`, "", "a credential is written"},
 		{"", `database: "postgres://u:${secret:db#password}@h:5432/d", table: t`, "", ""},
 		{"", `database: "${secret:db}", table: t`, "", ""},
+		{"", `database: "postgres://u@h/d", table: t, iam: true`, "", "under aws.database_users"},
 		{"", `rabbitmq: "amqps://u:hunter2@h", queue: q`, "", "a credential is written"},
 		{"", `rest: "https://h/x?api_key=hunter2"`, "", "a credential is written"},
 		{"", `rest: "https://h:8443/x", auth: {bearer: hunter2}`, "", "targets.t.auth.bearer: a credential is written"},

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -14,8 +15,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"tranche/internal/app"
 	"tranche/internal/cloud"
 	"tranche/internal/job"
+	"tranche/internal/run"
 )
 
 // Stack is the place of a job's stack, whether or not it exists.
@@ -82,15 +85,28 @@ func (s Stack) describe(ctx context.Context, name string) (*types.Stack, error) 
 	return &out.Stacks[0], nil
 }
 
-// Outputs returns the stack's outputs, or none if it is not deployed.
-func (s Stack) Outputs(ctx context.Context) (map[string]string, error) {
+// Deployment returns what the stack's outputs name. Without a stack, it is only the bucket, which may hold history.
+func (s Stack) Deployment(ctx context.Context) (app.Deployment, error) {
 	found, err := s.describe(ctx, s.Name)
-	if found == nil {
-		return nil, err
+	if err != nil {
+		return app.Deployment{}, err
 	}
 	outputs := map[string]string{}
-	for _, output := range found.Outputs {
-		outputs[aws.ToString(output.OutputKey)] = aws.ToString(output.OutputValue)
+	if found != nil {
+		for _, output := range found.Outputs {
+			outputs[aws.ToString(output.OutputKey)] = aws.ToString(output.OutputValue)
+		}
+	} else if kept, err := s.hasBucket(ctx, s.Bucket()); !kept {
+		return app.Deployment{}, cmp.Or(err, job.Errorf(0, "there is no stack %s: run `tranche deploy` first", s))
 	}
-	return outputs, nil
+	return s.DeploymentOf(outputs), nil
+}
+
+// DeploymentOf reads a stack's outputs.
+func (s Stack) DeploymentOf(outputs map[string]string) app.Deployment {
+	threads, _ := strconv.Atoi(outputs["Threads"])
+	return app.Deployment{
+		Config: s.Config, Bucket: cmp.Or(outputs["Bucket"], s.Bucket()), Job: outputs["Job"], Threads: threads,
+		Queues: map[run.Step]string{run.Split: outputs["SplitQueue"], run.Work: outputs["WorkQueue"], run.Combine: outputs["CombineQueue"]},
+	}
 }

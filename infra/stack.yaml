@@ -71,6 +71,7 @@ Resources:
         Rules:
           - {Id: abandoned-uploads, Status: Enabled, Prefix: "", AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}}
           - {Id: history, Status: Enabled, Prefix: runs/, ExpirationInDays: !Ref HistoryDays}
+          - {Id: events, Status: Enabled, Prefix: events/, ExpirationInDays: !Ref HistoryDays}
 
   Logs:
     Type: AWS::Logs::LogGroup
@@ -146,11 +147,6 @@ Resources:
             Action: ["s3:PutObject", "s3:DeleteObject"]
             Resource: !Sub arn:${AWS::Partition}:s3:::${AWS::StackName}-${AWS::AccountId}-${AWS::Region}/jobs/*
           - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: [!GetAtt SplitQueue.Arn, !GetAtt WorkQueue.Arn, !GetAtt CombineQueue.Arn]}
-          - !If [HasSources, {Effect: Allow, Action: ["s3:ListBucket", "s3:GetObject", "s3:GetObjectVersion"], Resource: !Ref Sources}, !Ref "AWS::NoValue"]
-          - !If [HasSecrets, {Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref Secrets}, !Ref "AWS::NoValue"]
-          - !If [HasKeys, {Effect: Allow, Action: ["kms:Decrypt", "kms:GenerateDataKey"], Resource: !Ref Keys}, !Ref "AWS::NoValue"]
-          - !If [HasDatabaseUsers, {Effect: Allow, Action: ["rds-db:connect"], Resource: !Ref DatabaseUsers}, !Ref "AWS::NoValue"]
-          - !If [HasTargetQueues, {Effect: Allow, Action: ["sqs:GetQueueAttributes"], Resource: !Ref TargetQueues}, !Ref "AWS::NoValue"]
 
   SplitterRole:
     Type: AWS::IAM::Role
@@ -158,9 +154,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
-      ManagedPolicyArns:
-        - !Ref StepPolicy
-        - !If [InVpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole", !Ref "AWS::NoValue"]
+      ManagedPolicyArns: !If [InVpc, [!Ref StepPolicy, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole"], [!Ref StepPolicy]]
       Policies:
         - PolicyName: split
           PolicyDocument:
@@ -170,7 +164,6 @@ Resources:
                 Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility", "sqs:GetQueueAttributes"]
                 Resource: !GetAtt SplitQueue.Arn
               - {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !GetAtt FailedTriggers.Arn}
-              - !If [HasTargets, {Effect: Allow, Action: ["s3:ListBucket"], Resource: !Ref Targets}, !Ref "AWS::NoValue"]
 
   ChunkworkerRole:
     Type: AWS::IAM::Role
@@ -178,9 +171,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
-      ManagedPolicyArns:
-        - !Ref StepPolicy
-        - !If [InVpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole", !Ref "AWS::NoValue"]
+      ManagedPolicyArns: !If [InVpc, [!Ref StepPolicy, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole"], [!Ref StepPolicy]]
       Policies:
         - PolicyName: work
           PolicyDocument:
@@ -189,7 +180,6 @@ Resources:
               - Effect: Allow
                 Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility", "sqs:GetQueueAttributes"]
                 Resource: !GetAtt WorkQueue.Arn
-              - !If [HasTargetQueues, {Effect: Allow, Action: ["sqs:SendMessage"], Resource: !Ref TargetQueues}, !Ref "AWS::NoValue"]
 
   CombinerRole:
     Type: AWS::IAM::Role
@@ -197,9 +187,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
-      ManagedPolicyArns:
-        - !Ref StepPolicy
-        - !If [InVpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole", !Ref "AWS::NoValue"]
+      ManagedPolicyArns: !If [InVpc, [!Ref StepPolicy, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole"], [!Ref StepPolicy]]
       Policies:
         - PolicyName: combine
           PolicyDocument:
@@ -208,11 +196,88 @@ Resources:
               - Effect: Allow
                 Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility", "sqs:GetQueueAttributes"]
                 Resource: [!GetAtt CombineQueue.Arn, !GetAtt DeadLetters.Arn]
-              - !If
-                - HasTargets
-                - {Effect: Allow, Action: ["s3:ListBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"], Resource: !Ref Targets}
-                - !Ref AWS::NoValue
-              - !If [Notifies, {Effect: Allow, Action: ["sns:Publish"], Resource: !Ref NotifyTopic}, !Ref "AWS::NoValue"]
+
+  # What the job itself names
+
+  ReadSources:
+    Type: AWS::IAM::Policy
+    Condition: HasSources
+    Properties:
+      PolicyName: ReadSources
+      Roles: [!Ref SplitterRole, !Ref ChunkworkerRole, !Ref CombinerRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: ["s3:ListBucket", "s3:GetObject", "s3:GetObjectVersion"], Resource: !Ref Sources}]
+
+  WriteTargets:
+    Type: AWS::IAM::Policy
+    Condition: HasTargets
+    Properties:
+      PolicyName: WriteTargets
+      Roles: [!Ref CombinerRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: ["s3:ListBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"], Resource: !Ref Targets}]
+
+  FindTargets:
+    Type: AWS::IAM::Policy
+    Condition: HasTargets
+    Properties:
+      PolicyName: FindTargets
+      Roles: [!Ref SplitterRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: ["s3:ListBucket"], Resource: !Ref Targets}]
+
+  SendRows:
+    Type: AWS::IAM::Policy
+    Condition: HasTargetQueues
+    Properties:
+      PolicyName: SendRows
+      Roles: [!Ref SplitterRole, !Ref ChunkworkerRole, !Ref CombinerRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: ["sqs:GetQueueAttributes", "sqs:SendMessage"], Resource: !Ref TargetQueues}]
+
+  ReadSecrets:
+    Type: AWS::IAM::Policy
+    Condition: HasSecrets
+    Properties:
+      PolicyName: ReadSecrets
+      Roles: [!Ref SplitterRole, !Ref ChunkworkerRole, !Ref CombinerRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: ["secretsmanager:GetSecretValue"], Resource: !Ref Secrets}]
+
+  UseKeys:
+    Type: AWS::IAM::Policy
+    Condition: HasKeys
+    Properties:
+      PolicyName: UseKeys
+      Roles: [!Ref SplitterRole, !Ref ChunkworkerRole, !Ref CombinerRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: ["kms:Decrypt", "kms:GenerateDataKey"], Resource: !Ref Keys}]
+
+  LogIn:
+    Type: AWS::IAM::Policy
+    Condition: HasDatabaseUsers
+    Properties:
+      PolicyName: LogIn
+      Roles: [!Ref SplitterRole, !Ref ChunkworkerRole, !Ref CombinerRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: ["rds-db:connect"], Resource: !Ref DatabaseUsers}]
+
+  Notify:
+    Type: AWS::IAM::Policy
+    Condition: Notifies
+    Properties:
+      PolicyName: Notify
+      Roles: [!Ref CombinerRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: ["sns:Publish"], Resource: !Ref NotifyTopic}]
 
   # Functions. They send to each other's queues, so Lambda's loop detection is off; a run counts its own attempts.
 

@@ -24,7 +24,7 @@ After a failure, this shows its cause and the next command:
 // parse returns the command that args ask for. It prints help and the version itself, and exits.
 func parse(args []string) (*kong.Context, error) {
 	parser := kong.Must(&commands{}, kong.Name("tranche"), kong.Vars{"version": versionText()}, kong.Description(description),
-		kong.Groups{"prepare": "Prepare a job:", "load": "Load:", "look": "Look at runs:", "setup": "Set up your tools:"},
+		kong.Groups{"prepare": "Prepare a job:", "load": "Load:", "look": "Look at runs:", "aws": "On AWS:", "setup": "Set up your tools:"},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}))
 	switch {
 	case len(args) == 0:

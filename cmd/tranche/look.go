@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"tranche/internal/app"
+	"tranche/internal/job"
 	"tranche/internal/run"
 	"tranche/internal/view"
 	"tranche/internal/view/page"
@@ -126,6 +127,9 @@ type pruneCmd struct {
 
 func (cmd *pruneCmd) Run(c *console) error {
 	return cmd.with(c, func(s *session) error {
+		if cmd.AWS {
+			return job.Errorf(0, "runs on AWS are removed after aws.history_days")
+		}
 		removed, resumable, err := app.NewLocal(s.job).Prune(s.ctx, cmd.Keep, cmd.Unfinished)
 		if err != nil {
 			return err

@@ -38,6 +38,8 @@ type commands struct {
 	Report  reportCmd  `cmd:"" group:"look" help:"Write a run's report as one HTML page."`
 	Runs    runsCmd    `cmd:"" group:"look" help:"List a job's runs, newest first."`
 	Prune   pruneCmd   `cmd:"" group:"look" help:"Remove the local state of old runs."`
+	Deploy  deployCmd  `cmd:"" group:"aws" help:"Create or update the job's stack."`
+	Destroy destroyCmd `cmd:"" group:"aws" help:"Delete the job's stack, and keep its history and outputs."`
 
 	Completion completionCmd `cmd:"" group:"setup" help:"Print the script that completes commands in bash, zsh or fish."`
 	Complete   completeCmd   `cmd:"" hidden:"" passthrough:""`

@@ -18,6 +18,7 @@ import (
 type jobArgs struct {
 	Job  string `arg:"" help:"The job file."`
 	JSON bool   `help:"Print the result as JSON on standard output."`
+	AWS  bool   `name:"aws" help:"Use the job's stack on AWS, and not this machine."`
 }
 
 // runArgs are what every command about a run takes.
@@ -47,8 +48,13 @@ func (args jobArgs) with(c *console, do func(*session) error) (err error) {
 	if s.job, err = job.Load(args.Job); err == nil {
 		local := app.NewLocal(s.job)
 		s.app, s.runner = local.App, local
-		defer s.app.Close()
-		err = do(s)
+		if args.AWS {
+			err = s.connect()
+		}
+		if err == nil {
+			defer s.app.Close()
+			err = do(s)
+		}
 	}
 	if err == nil || errors.Is(err, errReported) {
 		return err
@@ -74,7 +80,7 @@ func (s *session) verdictOn(err error) verdict {
 	if err == nil {
 		return verdict{State: "ready"}
 	}
-	text := strings.ReplaceAll(err.Error(), "tranche resume JOB", "tranche resume "+shellWord(s.args.Job))
+	text := strings.ReplaceAll(err.Error(), "tranche resume JOB", "tranche resume "+s.args.words())
 	if mistake, ok := errors.AsType[*job.Error](err); ok && mistake.Line > 0 {
 		text = s.args.Job + ", " + mistake.Error()
 	}
@@ -112,9 +118,9 @@ func (s *session) summarize(on view.Screen, report run.Report) {
 func (s *session) commandFor(report run.Report) func(verb string) string {
 	return func(verb string) string {
 		if verb == "run" {
-			return "tranche run " + shellWord(s.args.Job)
+			return "tranche run " + s.args.words()
 		}
-		return fmt.Sprintf("tranche %s %s %s", verb, shellWord(s.args.Job), report.Run)
+		return fmt.Sprintf("tranche %s %s %s", verb, s.args.words(), report.Run)
 	}
 }
 

@@ -23,6 +23,7 @@ func newSource(env connector.Env, j *job.Job, r run.Record) (run.Source, error) 
 		settings := *s.File
 		if r.Source != "" {
 			settings.Path, settings.Literal = r.Source, r.Triggered
+			env.Locate = locateAsOf(r)
 		}
 		return file.NewSource(env, settings)
 	case s.Database != nil:

@@ -30,6 +30,8 @@ type Env struct {
 
 	// OnChunk is told of each chunk that ends, and may not keep the entry. It may be nil.
 	OnChunk func(Record, *LogEntry)
+	// Estimate returns what a run has cost. It is nil where a run costs nothing.
+	Estimate func(context.Context, Record, Usage) (*Cost, error)
 	// OnEnd is told at least once of each run that ends. It may be nil.
 	OnEnd func(context.Context, Report) error
 }

@@ -104,6 +104,9 @@ type Record struct {
 	Set       map[string]string `json:"set,omitempty"`
 	ChunkSize int64             `json:"chunk_size"`
 	Threads   int               `json:"threads"`
+	// SourceTag and SourceVersion are the ETag and version id that the event gave for Source.
+	SourceTag     string `json:"source_tag,omitempty"`
+	SourceVersion string `json:"source_version,omitempty"`
 	// RetryOf is the run whose corrected rejects this one sends.
 	RetryOf ID `json:"retry_of,omitempty"`
 	// InDoubt is Resend or Skip, for the doubts of earlier epochs, or "".

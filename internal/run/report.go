@@ -15,6 +15,9 @@ type Splitting struct {
 	Sent   int  `json:"sent"`
 	SentIn int  `json:"sent_in"`
 	Done   bool `json:"done,omitempty"`
+	// Ranges is the number of survey messages that have been queued in SentIn, and Surveyed the time that workers spent on them.
+	Ranges   int           `json:"ranges,omitempty"`
+	Surveyed time.Duration `json:"surveyed,omitempty"`
 }
 
 // Combined is the combiner's progress.
@@ -71,6 +74,7 @@ type Report struct {
 	Variables    json.RawMessage `json:"variables,omitempty"`
 	FailedChunks []Failure       `json:"failed_chunks,omitempty"`
 	Sources      []SourceReport  `json:"sources,omitempty"`
+	Cost         *Cost           `json:"estimated_cost,omitempty"`
 
 	// TargetOrder lists the targets as the job does, and Expected estimates the source's records.
 	TargetOrder []string `json:"-"`
@@ -150,6 +154,9 @@ func (e *Env) Report(ctx context.Context, r Record) (Report, error) {
 			t.Published = combined.Published[i]
 		}
 		report.Targets[r.Targets[i]] = t
+	}
+	if report.Cost, err = e.cost(ctx, r, cell.Value); err != nil {
+		return report, err
 	}
 	return report, report.addSources(ctx, e.Store)
 }

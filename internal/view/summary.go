@@ -48,6 +48,9 @@ func (s Screen) Summary(r run.Report, command func(verb string) string) {
 	for _, line := range first(failures(r), "failed chunk") {
 		row("failed", line)
 	}
+	if r.Cost != nil {
+		row("cost", fmt.Sprintf("about $%.4f on AWS (an estimate)", r.Cost.Dollars))
+	}
 	s.table("  ", rows)
 	if r.Error != "" {
 		s.Printf("%s %s\n", s.paint(red, "Cause:"), Plain(r.Error))

@@ -79,7 +79,7 @@ func (s *source) glob(ctx context.Context, address string) ([]string, error) {
 	var names []string
 	for _, object := range objects {
 		name := strings.TrimPrefix(object.Key, prefix)
-		if name != "" && !strings.HasSuffix(name, "/") && doublestar.MatchUnvalidated(pattern, name) && (!isHidden(name) || isHidden(pattern)) {
+		if Matches(pattern, name) {
 			names = append(names, folder+name)
 		}
 	}
@@ -88,6 +88,11 @@ func (s *source) glob(ctx context.Context, address string) ([]string, error) {
 	}
 	slices.Sort(names)
 	return names, nil
+}
+
+// Matches reports whether a valid pattern takes in a name, which must be a file's.
+func Matches(pattern, name string) bool {
+	return name != "" && !strings.HasSuffix(name, "/") && doublestar.MatchUnvalidated(pattern, name) && (!isHidden(name) || isHidden(pattern))
 }
 
 // isHidden reports whether wildcards pass over a name: that of a dot file, of anything in a dot

@@ -48,7 +48,7 @@ func (s *Store) open(ctx context.Context, object run.Object, offset, length int6
 }
 
 func (r *reader) request() error {
-	in := &s3.GetObjectInput{Bucket: &r.store.bucket, Key: r.store.path(r.object.Key)}
+	in := &s3.GetObjectInput{Bucket: &r.store.bucket, Key: r.store.path(r.object.Key), VersionId: r.store.version}
 	if r.end >= 0 {
 		in.Range = aws.String(fmt.Sprintf("bytes=%d-%d", r.offset, r.end-1))
 	} else if r.offset > 0 {

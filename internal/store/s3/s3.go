@@ -27,7 +27,10 @@ type Store struct {
 	bucket string
 	prefix string
 	limits limits
-	joins  chan struct{} // the copies and reads that its drafts have in flight
+	// tag and version are set in a store that reads one object as an event described it.
+	tag     string
+	version *string
+	joins   chan struct{} // the copies and reads that its drafts have in flight
 }
 
 var _ run.Store = (*Store)(nil)
@@ -42,6 +45,15 @@ func Split(address string) (bucket, key string, ok bool) {
 	rest, ok := strings.CutPrefix(address, "s3://")
 	bucket, key, _ = strings.Cut(rest, "/")
 	return bucket, key, ok
+}
+
+// AsOf returns a store for reading the object that had an ETag, and in a versioned bucket an id, even if it is replaced.
+// Without an id, a replaced object is ErrChanged.
+func (s Store) AsOf(tag, version string) *Store {
+	if s.tag = tag; version != "" {
+		s.version = &version
+	}
+	return &s
 }
 
 func (s *Store) path(key string) *string { return aws.String(s.prefix + key) }
@@ -124,7 +136,10 @@ func etagOf(tag string) *string { return aws.String(`"` + tag + `"`) }
 
 // Stat implements run.Store.
 func (s *Store) Stat(ctx context.Context, key string) (run.Object, error) {
-	out, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.path(key)})
+	out, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.path(key), VersionId: s.version})
+	if err == nil && s.tag != "" && tagOf(out.ETag) != s.tag {
+		err = fmt.Errorf("another upload has replaced it, which a versioned bucket would allow for: %w", run.ErrChanged)
+	}
 	if err != nil {
 		return run.Object{}, s.explain(key, err)
 	}
