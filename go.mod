@@ -100,4 +100,9 @@ require (
 	modernc.org/memory v1.12.1 // indirect
 )
 
-tool tranche/cmd/tranche
+tool (
+	tranche/cmd/tranche
+	tranche/functions/chunkworker
+	tranche/functions/combiner
+	tranche/functions/splitter
+)

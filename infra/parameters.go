@@ -87,7 +87,7 @@ func (s Stack) grants(j *job.Job) map[string][]string {
 			if arn.IsARN(id) {
 				grant("Secrets", id, id+"-??????") // with or without the suffix that AWS adds
 			} else {
-				grant("Secrets", s.arn("secretsmanager", "secret:"+id+"-??????"))
+				grant("Secrets", s.ARN("secretsmanager", "secret:"+id+"-??????"))
 			}
 		}
 		switch bucket, name, _ := s3.Split(text); {
@@ -101,7 +101,7 @@ func (s Stack) grants(j *job.Job) map[string][]string {
 			grant("Targets", s.objects(bucket, name[:folder]+stem)...)
 		case key(setting) == "sqs" && !isHeader(setting):
 			queue := queueURL.FindStringSubmatch(text)
-			grant("TargetQueues", Stack{Partition: s.Partition, Region: cmp.Or(queue[1], s.Region), Account: queue[2]}.arn("sqs", queue[3]))
+			grant("TargetQueues", Stack{Partition: s.Partition, Region: cmp.Or(queue[1], s.Region), Account: queue[2]}.ARN("sqs", queue[3]))
 		}
 	}
 	return grants

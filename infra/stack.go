@@ -67,7 +67,13 @@ func (s Stack) Bucket() string { return s.Name + "-" + s.Account + "-" + s.Regio
 // codeBucket holds the functions of all jobs in an account and region. It must exist before their stacks.
 func (s Stack) codeBucket() string { return "tranche-" + s.Account + "-" + s.Region + "-code" }
 
-func (s Stack) arn(service, resource string) string {
+// QueueURL returns the URL of a queue in the stack's account and region.
+func (s Stack) QueueURL(name string) string {
+	return fmt.Sprintf("https://sqs.%s.amazonaws.com/%s/%s", s.Region, s.Account, name)
+}
+
+// ARN names a resource in the stack's account and region.
+func (s Stack) ARN(service, resource string) string {
 	return arn.ARN{Partition: s.Partition, Service: service, Region: s.Region, AccountID: s.Account, Resource: resource}.String()
 }
 

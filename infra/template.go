@@ -183,8 +183,8 @@ func (e evaluator) refer(reference string) any {
 	}
 	queue := text(e.value(at(e.root, "Resources", name, "Properties", "QueueName")))
 	return map[string]any{
-		"":          fmt.Sprintf("https://sqs.%s.amazonaws.com/%s/%s", e.stack.Region, e.stack.Account, queue),
-		"Arn":       e.stack.arn("sqs", queue),
+		"":          e.stack.QueueURL(queue),
+		"Arn":       e.stack.ARN("sqs", queue),
 		"QueueName": queue,
 	}[attribute]
 }

@@ -52,7 +52,7 @@ func TestEveryMappingKeepsAMessageThatIsHandedBack(t *testing.T) {
 	resources := resolve(t, plainJob+"aws: {timeout: 20m}", 4).Resources
 	queues := map[string]Resource{}
 	for _, r := range resources {
-		queues[example.arn("sqs", r.Text("QueueName"))] = r
+		queues[example.ARN("sqs", r.Text("QueueName"))] = r
 	}
 	mappings := 0
 	for name, r := range resources {

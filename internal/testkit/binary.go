@@ -11,17 +11,19 @@ import (
 	"testing"
 )
 
-// build leaves the command in Go's build cache, so that it is linked once for all test packages.
-var build = sync.OnceValues(func() (string, error) {
+// Tool builds one of go.mod's tools and returns its path. It stays in Go's build cache, so it is linked once for all test packages.
+func Tool(name string) (string, error) {
 	var messages bytes.Buffer
-	find := exec.Command("go", "tool", "-n", "tranche/cmd/tranche")
+	find := exec.Command("go", "tool", "-n", name)
 	find.Dir, find.Stderr = startDir, &messages
 	path, err := find.Output()
 	if err != nil {
 		return "", errors.Join(err, errors.New(messages.String()))
 	}
 	return filepath.Clean(strings.TrimSpace(string(path))), nil
-})
+}
+
+var build = sync.OnceValues(func() (string, error) { return Tool("tranche/cmd/tranche") })
 
 var startDir, _ = os.Getwd()
 

@@ -28,15 +28,15 @@ func (m Mapping) Serve(ctx context.Context) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	busy, ended := make(chan struct{}, m.Concurrency), make(chan struct{}, 1)
-	for ctx.Err() == nil {
-		busy <- struct{}{}
-		out, err := m.Client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+	whole := context.WithoutCancel(ctx) // A call that is cut off would hide its message until the visibility timeout.
+	for busy <- struct{}{}; ctx.Err() == nil; busy <- struct{}{} {
+		out, err := m.Client.ReceiveMessage(whole, &sqs.ReceiveMessageInput{
 			QueueUrl: &m.URL, MaxNumberOfMessages: int32(m.BatchSize),
 			MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
 		})
 		if err == nil && len(out.Messages) > 0 {
 			calls.Go(func() {
-				m.deliver(ctx, out.Messages)
+				m.deliver(whole, out.Messages)
 				<-busy
 				select {
 				case ended <- struct{}{}:
