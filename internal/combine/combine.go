@@ -2,6 +2,7 @@
 package combine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -52,7 +53,7 @@ func (c *combiner) advance(ctx context.Context, ended int) (err error) {
 		return err
 	}
 	// A manifest beyond the next cannot be folded before the next is, whose own message will come.
-	if ended == c.Manifests+1 || ended <= c.Manifests && !c.Complete {
+	if ended <= c.Manifests+1 && !c.Complete {
 		if err := c.fold(ctx); err != nil {
 			return err
 		}
@@ -66,38 +67,49 @@ func (c *combiner) advance(ctx context.Context, ended int) (err error) {
 	return c.publish(ctx)
 }
 
-// fold adds the finished manifests after the cursor. It reads further ahead the more it finds.
+// fold adds the finished manifests after the cursor. It reads further ahead the more it finds, and stops only
+// when it finds none after the stored cursor, since workers go by that to tell whether it needs a message.
 func (c *combiner) fold(ctx context.Context) error {
-	before := c.Manifests
-	for ahead := 2; !c.Complete && run.Yield(ctx, 0) == nil; ahead = min(4*ahead, 256) {
-		first := c.Manifests + 1
-		checkpoints, err := run.LoadCheckpoints(ctx, c.env.Store, c.run.ID, first, ahead)
+	for ahead, saved := 2, c.Manifests; ; {
+		added, err := c.addFinished(ctx, ahead)
 		if err != nil {
 			return err
 		}
-		finished := 0
-		for finished < ahead && checkpoints[finished].Finished(c.run.Epoch) {
-			finished++
+		stop := cmp.Or(run.Yield(ctx, 0), c.Tally.CheckRejects(c.plan.Errors.MaxRejects, c.Complete))
+		if added == ahead && stop == nil && !c.Complete {
+			ahead = min(4*ahead, 256)
+			continue
 		}
-		manifests, err := run.LoadAll[run.Manifest](ctx, c.env.Store, finished, func(i int) string { return c.run.ID.ManifestKey(first + i) })
-		if err != nil {
+		if c.Manifests == saved {
+			return stop
+		}
+		c.Folds++
+		if err := cmp.Or(c.cell.Save(ctx), stop); err != nil || c.Complete {
 			return err
 		}
-		for i, manifest := range manifests {
-			if err := c.add(ctx, manifest, &checkpoints[i]); err != nil {
-				return err
-			}
-		}
-		if finished < ahead {
-			break
+		ahead, saved = 1, c.Manifests
+	}
+}
+
+func (c *combiner) addFinished(ctx context.Context, ahead int) (finished int, err error) {
+	first := c.Manifests + 1
+	checkpoints, err := run.LoadCheckpoints(ctx, c.env.Store, c.run.ID, first, ahead)
+	if err != nil {
+		return 0, err
+	}
+	for finished < ahead && checkpoints[finished].Finished(c.run.Epoch) {
+		finished++
+	}
+	manifests, err := run.LoadAll[run.Manifest](ctx, c.env.Store, finished, func(i int) string { return c.run.ID.ManifestKey(first + i) })
+	if err != nil {
+		return 0, err
+	}
+	for i, manifest := range manifests {
+		if err := c.add(ctx, manifest, &checkpoints[i]); err != nil {
+			return 0, err
 		}
 	}
-	if c.Manifests > before {
-		if err := c.cell.Save(ctx); err != nil {
-			return err
-		}
-	}
-	return run.Yield(ctx, 0)
+	return finished, nil
 }
 
 func (c *combiner) add(ctx context.Context, manifest run.Manifest, checkpoint *run.Checkpoint) error {

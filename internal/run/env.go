@@ -25,6 +25,8 @@ type Env struct {
 	Resident bool
 	// ManifestBytes is the least source text that is worth a manifest of its own.
 	ManifestBytes int64
+	// LargestManifest, in source bytes, bounds what a crash makes a worker read again. 0 means 64 MiB.
+	LargestManifest int64
 	// CheckpointEvery is how much work a crash may cost.
 	CheckpointEvery time.Duration
 

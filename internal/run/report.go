@@ -15,8 +15,12 @@ type Splitting struct {
 	Sent   int  `json:"sent"`
 	SentIn int  `json:"sent_in"`
 	Done   bool `json:"done,omitempty"`
-	// Ranges is the number of survey messages that have been queued in SentIn, and Surveyed the time that workers spent on them.
-	Ranges   int           `json:"ranges,omitempty"`
+	// Batch holds manifests that are being stored side by side, so that a retry stores the same.
+	Batch []Manifest `json:"batch,omitempty"`
+	// Ranges is the last range that has been queued in SentIn, and Chained the last whose hops have been read.
+	Ranges  int `json:"ranges,omitempty"`
+	Chained int `json:"chained,omitempty"`
+	// Surveyed is the time that workers spent on the chained ranges.
 	Surveyed time.Duration `json:"surveyed,omitempty"`
 }
 
@@ -43,6 +47,8 @@ type Folding struct {
 	Final map[string]string `json:"final,omitempty"`
 	// Resent counts, by target, the manifests whose repeated keys have been sent again.
 	Resent map[int]int `json:"resent,omitempty"`
+	// Folds counts how often the cursor has been stored.
+	Folds int `json:"folds,omitempty"`
 	// Attempts and Busy add up the workers' leases.
 	Attempts int           `json:"attempts"`
 	Busy     time.Duration `json:"busy"`

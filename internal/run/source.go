@@ -15,7 +15,7 @@ type Source interface {
 	// Cutter walks the source from a cursor that Cut returned, or from the start if it is nil.
 	// What cannot be read twice goes to scratch.
 	Cutter(ctx context.Context, pin *Pin, cursor json.RawMessage, scratch Scratch) (Cutter, error)
-	// Read returns the records of a piece: all that its range holds after Skip if it has an end,
+	// Read returns the records of a piece: all that its range holds but Skip and Spare if it has an end,
 	// so that the reader's count is its own.
 	Read(ctx context.Context, pin *Pin, piece Piece, state Store) (record.Reader, error)
 	// Verify returns an error that is ErrChanged if the source no longer matches its pin.
@@ -29,6 +29,8 @@ type Pin struct {
 	// Records and Bytes estimate the source's size, to size manifests and show progress; 0 if unknown.
 	Records int64 `json:"records,omitempty"`
 	Bytes   int64 `json:"bytes,omitempty"`
+	// RangeBytes is the size of the survey's ranges, or 0 if the splitter reads the source itself.
+	RangeBytes int64 `json:"range_bytes,omitempty"`
 	// Identity is equal for two runs that would read the same records, as far as can be told.
 	Identity string `json:"identity"`
 	// Mark is kept for the next run if this one succeeds.
@@ -40,6 +42,8 @@ type Input struct {
 	record.Origin
 	// Settled says how the input is read, such as "delimiter": ";", for the report.
 	Settled map[string]string `json:"settled,omitempty"`
+	// Extent is the input's size if a Surveyor can count its records from any offset, or else 0.
+	Extent int64 `json:"extent,omitempty"`
 	// Detail is the source's own. It holds no secret.
 	Detail json.RawMessage `json:"detail,omitempty"`
 }
@@ -66,7 +70,8 @@ type Piece struct {
 	Length  int64  `json:"length"`         // negative if unknown: Read then stops after Records
 	Skip    int64  `json:"skip,omitempty"` // records at Offset that belong to an earlier piece
 	Records int64  `json:"records"`
-	Line    int64  `json:"line,omitempty"` // the line at Offset
+	Spare   int64  `json:"spare,omitempty"` // records at the range's end that belong to a later piece
+	Line    int64  `json:"line,omitempty"`  // the line at Offset
 	// Detail is the source's own, such as the context values in force here.
 	Detail json.RawMessage `json:"detail,omitempty"`
 }

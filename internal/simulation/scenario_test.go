@@ -65,10 +65,10 @@ func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 func newScenario(r *rand.Rand) scenario {
 	s := scenario{
 		source:    pick(r, "csv", "csv.gz", "jsonl", pagedSource),
-		chunkSize: pick[int64](r, 1, 2, 3, 5, 8, 20, run.WholeSource), threads: pick(r, 1, 1, 2, 3, 8),
+		chunkSize: pick[int64](r, 1, 2, 3, 5, 8, 20, run.WholeSource), threads: pick(r, 1, 1, 2, 3, 4, 4, 8),
 		batch: pick(r, 1, 2, 4, 50), keepGoing: r.IntN(3) == 0,
 		resident: r.IntN(3) == 0, timeout: 2 * time.Minute, faults: fault(r.Uint()) & allFaults,
-		manifestBytes:   pick[int64](r, 1, 200, 1<<20),
+		manifestBytes:   pick[int64](r, 1, 30, 200, 1<<20),
 		checkpointEvery: pick(r, time.Nanosecond, 200*time.Millisecond, 5*time.Second),
 	}
 	if r.IntN(4) == 0 {

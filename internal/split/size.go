@@ -1,6 +1,7 @@
 package split
 
 import (
+	"cmp"
 	"slices"
 
 	"tranche/internal/run"
@@ -9,8 +10,7 @@ import (
 const (
 	// usualRecordBytes stands in for a source that cannot tell its size.
 	usualRecordBytes = 100
-	// largestManifest, in source bytes, bounds what a crash makes a worker read again.
-	largestManifest = 64 << 20
+	largestManifest  = 64 << 20
 	// mostManifests keeps a file's parts within the 10,000 that S3 can join.
 	mostManifests = 4000
 )
@@ -34,6 +34,6 @@ func manifestSize(env *run.Env, r run.Record, plan *run.Plan, done int64) int64 
 	} else {
 		size = max(size, env.ManifestBytes/recordBytes)
 	}
-	size = min(size, max(largestManifest/recordBytes, max(pin.Records, done)/mostManifests))
+	size = min(size, max(cmp.Or(env.LargestManifest, largestManifest)/recordBytes, max(pin.Records, done)/mostManifests))
 	return max(1, size/r.ChunkSize) * r.ChunkSize
 }

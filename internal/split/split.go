@@ -17,11 +17,14 @@ func Handler(env *run.Env) run.Handler {
 }
 
 type splitter struct {
-	env    *run.Env
-	run    run.Record
-	state  *run.Cell[run.Splitting]
-	plan   *run.Plan
-	cutter run.Cutter // nil while manifests are found stored
+	env      *run.Env
+	run      run.Record
+	state    *run.Cell[run.Splitting]
+	plan     *run.Plan
+	atlas    *atlas     // nil without a survey
+	cutter   run.Cutter // nil while manifests are found stored
+	replayed int        // the manifests that were found stored
+	waits    bool       // for the survey
 }
 
 func split(ctx context.Context, env *run.Env, r run.Record) error {
@@ -30,7 +33,8 @@ func split(ctx context.Context, env *run.Env, r run.Record) error {
 		return err
 	}
 	if state.Value.SentIn < r.Epoch {
-		state.Value = run.Splitting{Lease: state.Value.Lease, SentIn: r.Epoch}
+		now := &state.Value
+		now.SentIn, now.Sent, now.Done, now.Ranges = r.Epoch, 0, false, 0
 	}
 	if state.Value.Done {
 		return nil
@@ -40,14 +44,24 @@ func split(ctx context.Context, env *run.Env, r run.Record) error {
 			return err
 		}
 	}
-	s := &splitter{env: env, run: r, state: state}
-	defer s.closeCutter()
-	return run.Hold(ctx, env, r, state, &state.Value.Lease, "the splitter", func() error {
-		if err := s.prepare(ctx); err != nil {
+	for {
+		s := &splitter{env: env, run: r, state: state}
+		err := run.Hold(ctx, env, r, state, &state.Value.Lease, "the splitter", func() error {
+			defer s.closeCutter()
+			if err := s.prepare(ctx); err != nil {
+				return err
+			}
+			return s.emit(ctx)
+		})
+		if err != nil || !s.waits {
 			return err
 		}
-		return s.emit(ctx)
-	})
+		// A worker that finished the range before the cursor was stored has sent no message.
+		next, err := run.LoadCell[run.Surveyed](ctx, env.Store, r.ID.RangeKey(state.Value.Chained+1))
+		if err != nil || !next.Value.Done {
+			return err
+		}
+	}
 }
 
 // prepare pins the source and, before anything is queued, readies the targets.
@@ -58,8 +72,14 @@ func (s *splitter) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.plan, err = s.env.Loader.Plan(ctx, s.run); err != nil || s.state.Value.Sent > 0 {
+	if s.plan, err = s.env.Loader.Plan(ctx, s.run); err != nil {
 		return err
+	}
+	if s.plan.Pin.RangeBytes > 0 {
+		s.atlas = &atlas{env: s.env, run: s.run, state: &s.state.Value, ranges: s.plan.Pin.Ranges()}
+	}
+	if s.state.Value.Sent+s.state.Value.Ranges > 0 {
+		return nil
 	}
 	if err := s.env.CheckBeforeWriting(ctx, s.run, s.plan); err != nil {
 		return err
@@ -85,6 +105,7 @@ func (s *splitter) pin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	pin.RangeBytes = rangeBytes(s.env, s.run, pin)
 	_, _, err = run.CreateOnce(ctx, s.env.Store, s.run.ID.Key(run.PinName), pin)
 	return err
 }
@@ -92,22 +113,29 @@ func (s *splitter) pin(ctx context.Context) error {
 // emit stores and queues manifests, from the last one known to be queued.
 func (s *splitter) emit(ctx context.Context) (err error) {
 	state, saved := &s.state.Value, time.Now()
-	var manifest run.Manifest
+	if err := s.storeBatch(ctx); err != nil {
+		return err
+	}
+	var last run.Manifest
 	if state.Sent > 0 {
-		if manifest, err = run.LoadManifest(ctx, s.env.Store, s.run.ID, state.Sent); err != nil {
+		if last, err = run.LoadManifest(ctx, s.env.Store, s.run.ID, state.Sent); err != nil {
 			return err
 		}
 	}
 	for {
-		if manifest, err = s.after(ctx, manifest); err != nil {
+		manifests, err := s.after(ctx, last)
+		if err != nil {
 			return err
 		}
-		if err := s.env.Queue.Send(ctx, s.run.WorkMessage(manifest.Number)); err != nil {
+		if err := s.queue(ctx, manifests); err != nil {
 			return err
 		}
-		state.Sent, state.Done = manifest.Number, manifest.Last
+		if len(manifests) > 0 {
+			last = manifests[len(manifests)-1]
+		}
+		state.Sent, state.Done = last.Number, last.Last
 		state.Lease.Progress()
-		if state.Done {
+		if state.Done || s.waits {
 			return nil
 		}
 		if time.Since(saved) >= s.env.CheckpointEvery {
@@ -122,41 +150,13 @@ func (s *splitter) emit(ctx context.Context) (err error) {
 	}
 }
 
-// after returns the manifest that follows another: the stored one, or else a new one.
-// Storing a manifest is what commits its spool and the cursor after it.
-func (s *splitter) after(ctx context.Context, previous run.Manifest) (run.Manifest, error) {
-	number := previous.Number + 1
-	if s.cutter == nil {
-		stored, err := run.LoadManifest(ctx, s.env.Store, s.run.ID, number)
-		if !errors.Is(err, run.ErrNotFound) {
-			return stored, err
-		}
-		cutter, err := s.plan.Source.Cutter(ctx, s.plan.Pin, previous.Next, s.run.ID.Scratch(s.env.Store))
-		if err != nil {
-			return stored, err
-		}
-		s.cutter = cutter
+func (s *splitter) queue(ctx context.Context, manifests []run.Manifest) error {
+	messages := make([]run.Message, len(manifests))
+	for i, manifest := range manifests {
+		messages[i] = s.run.WorkMessage(manifest.Number)
 	}
-	want := manifestSize(s.env, s.run, s.plan, previous.Span.Last)
-	cut, err := s.cutter.Cut(ctx, want)
-	if err != nil {
-		return run.Manifest{}, err
+	if err := s.env.Queue.Send(ctx, messages...); err != nil || s.atlas == nil {
+		return err
 	}
-	manifest := run.Manifest{Number: number, Cut: cut, Span: run.Span{First: previous.Span.Last + 1, Last: previous.Span.Last}}
-	for _, piece := range cut.Pieces {
-		manifest.Span.Last += piece.Records
-	}
-	manifest.Last = manifest.Span.Len() < want
-	manifest, created, err := run.CreateOnce(ctx, s.env.Store, s.run.ID.ManifestKey(number), manifest)
-	if !created {
-		s.closeCutter()
-	}
-	return manifest, err
-}
-
-func (s *splitter) closeCutter() {
-	if s.cutter != nil {
-		s.cutter.Close()
-		s.cutter = nil
-	}
+	return s.atlas.queue(ctx)
 }

@@ -15,12 +15,32 @@ import (
 func Handler(env *run.Env) run.Handler {
 	return func(ctx context.Context, message run.Message) error {
 		return env.Step(ctx, message, func(ctx context.Context, r run.Record) error {
+			if message.Survey {
+				return survey(ctx, env, r, message.Number)
+			}
 			if err := work(ctx, env, r, message.Number); err != nil {
 				return err
 			}
-			return env.Queue.Send(ctx, r.Message(run.Combine, message.Number))
+			return nudgeCombiner(ctx, env, r, message.Number)
 		})
 	}
+}
+
+// nudgeCombiner sends a message only if the combiner may be waiting for this manifest, since it takes them one at a time.
+// It looks for the next manifest once more after it has stored its cursor, so one of the two sees the other.
+func nudgeCombiner(ctx context.Context, env *run.Env, r run.Record, number int) error {
+	cell, err := run.LoadCell[run.Combined](ctx, env.Store, r.ID.Key(run.CombineName))
+	if err != nil {
+		return err
+	}
+	folded := cell.Value.Manifests
+	if cell.Value.Epoch != r.Epoch {
+		folded = 0
+	}
+	if number > folded+1 {
+		return nil
+	}
+	return env.Queue.Send(ctx, r.Message(run.Combine, number))
 }
 
 func work(ctx context.Context, env *run.Env, r run.Record, number int) error {

@@ -28,13 +28,19 @@ type cutter struct {
 	source  *source
 	pin     *run.Pin
 	scratch run.Scratch
+	atlas   run.Atlas // nil without a survey
 	cursor  cursor
 	in      *input
 	walker  walker
 }
 
 func (s *source) Cutter(ctx context.Context, pin *run.Pin, from json.RawMessage, scratch run.Scratch) (run.Cutter, error) {
-	c := &cutter{ctx: ctx, source: s, pin: pin, scratch: scratch}
+	return s.Chain(ctx, pin, from, scratch, nil)
+}
+
+// Chain implements run.Surveyor.
+func (s *source) Chain(ctx context.Context, pin *run.Pin, from json.RawMessage, scratch run.Scratch, atlas run.Atlas) (run.Cutter, error) {
+	c := &cutter{ctx: ctx, source: s, pin: pin, scratch: scratch, atlas: atlas}
 	if len(from) == 0 {
 		return c, nil
 	}
@@ -77,7 +83,11 @@ func (c *cutter) open() (err error) {
 	if c.cursor.At != nil {
 		at = *c.cursor.At
 	}
-	c.walker, err = c.in.reading.walk(c.ctx, c.in, at, c.scratch)
+	if c.atlas != nil && c.pin.Inputs[c.cursor.Input].Extent > 0 {
+		c.walker, err = c.chain(at)
+	} else {
+		c.walker, err = c.in.reading.walk(c.ctx, c.in, at, c.scratch)
+	}
 	return c.in.fail(err)
 }
 

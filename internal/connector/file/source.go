@@ -104,7 +104,7 @@ func (s *source) Pin(ctx context.Context, _ json.RawMessage) (*run.Pin, error) {
 			return nil, err
 		}
 		origin := record.Origin{Name: in.name, Spelling: surveys[i].spelling}
-		pin.Inputs = append(pin.Inputs, run.Input{Origin: origin, Settled: in.Layout.Settled, Detail: detail})
+		pin.Inputs = append(pin.Inputs, run.Input{Origin: origin, Settled: in.Layout.Settled, Extent: in.extent(), Detail: detail})
 		pin.Records += surveys[i].records
 		pin.Bytes += surveys[i].bytes
 		fmt.Fprintf(identity, "%q %q\n", in.Object.Key, in.Object.Tag)
@@ -210,32 +210,45 @@ func (in *input) guard(unpacked int64) error {
 	return expansion(in.source.settings.MaxExpansion).check(in.Object.Size, unpacked)
 }
 
-// pieceReader keeps to a piece whose range starts early or has no end.
+// pieceReader keeps to a piece whose range starts early, ends late or has no end.
 type pieceReader struct {
 	record.Reader
 	in    *input
-	piece run.Piece // Skip and Records count down
+	piece run.Piece // Skip, Records and Spare count down
 }
 
 func (r *pieceReader) Read(limit int) (*record.Batch, error) {
-	for r.piece.Skip > 0 {
-		batch, err := r.read(int(min(r.piece.Skip, int64(max(limit, 256)))))
-		if err != nil {
-			return nil, err
-		}
-		r.piece.Skip -= int64(batch.Len())
+	if err := r.pass(&r.piece.Skip, limit); err != nil {
+		return nil, err
 	}
-	if r.piece.Length >= 0 {
-		return r.read(limit)
+	if r.piece.Records == 0 && r.piece.Length < 0 {
+		return nil, io.EOF
 	}
 	if r.piece.Records == 0 {
-		return nil, io.EOF
+		if err := r.pass(&r.piece.Spare, limit); err != nil {
+			return nil, err
+		}
+		return r.read(limit) // Any more than were counted fail the totals check.
 	}
 	batch, err := r.read(int(min(r.piece.Records, int64(limit))))
 	if err == nil {
 		r.piece.Records -= int64(batch.Len())
 	}
 	return batch, err
+}
+
+// pass reads records that belong to a neighbour, and so checks their count too.
+func (r *pieceReader) pass(records *int64, limit int) error {
+	for *records > 0 {
+		batch, err := r.read(int(min(*records, int64(max(limit, 256)))))
+		if errors.Is(err, io.EOF) {
+			return run.Mismatch("a part of %s has %d records fewer than were counted", r.in.name, *records)
+		} else if err != nil {
+			return err
+		}
+		*records -= int64(batch.Len())
+	}
+	return nil
 }
 
 func (r *pieceReader) read(limit int) (*record.Batch, error) {
