@@ -14,6 +14,7 @@ import (
 	"tranche/internal/job"
 	"tranche/internal/mapping"
 	"tranche/internal/record"
+	"tranche/internal/run"
 )
 
 // window is the range of the incremental column that one run reads.
@@ -73,6 +74,10 @@ type marks struct {
 
 const marksVersion = 1
 
+// settling passes between fixing a window and reading it. On a busy table, rows still come that fall within
+// the window: those of the same second, and those whose transactions were open.
+const settling = 1500 * time.Millisecond
+
 // fixWindow returns the window of a new run, and the marks to keep if it succeeds.
 func (s *source) fixWindow(ctx context.Context, session *dialect.Session, r *relation, stored json.RawMessage) (*window, json.RawMessage, error) {
 	settings := s.settings.Incremental
@@ -129,10 +134,12 @@ func (s *source) fixWindow(ctx context.Context, session *dialect.Session, r *rel
 	if !top.IsNull() {
 		kept.Reached[name] = literalOf(top)
 		w.To = new(kept.Reached[name])
-		if settings.Overlap != "" { // A mistake in it must show now, and not in tomorrow's run.
-			if _, err := g.before(top, settings.Overlap); err != nil {
-				return nil, nil, job.Errorf(s.line, "incremental: %v", err)
+		if settings.Overlap == "" {
+			if err := run.Sleep(ctx, settling); err != nil {
+				return nil, nil, err
 			}
+		} else if _, err := g.before(top, settings.Overlap); err != nil { // A mistake in it must show now, and not in tomorrow's run.
+			return nil, nil, job.Errorf(s.line, "incremental: %v", err)
 		}
 	}
 	next, err := json.Marshal(kept)

@@ -48,6 +48,20 @@ func TestPostgresTakesItsOwnTypes(t *testing.T) {
 	})
 }
 
+func TestWhatAServerWouldTakeForAnotherValueIsRejected(t *testing.T) {
+	on(t, []engine{postgres, mariaDB}, func(f *fixture) {
+		columns, good, bad := "a money, b numeric(4,2)[]", `1.50,"{1.25,2}"`, []string{"1.005,,", `,"{1,1.005}",`}
+		if f.is(mariaDB) {
+			columns, good, bad = "a enum('x','7'), b set('p','q')", `7,"p,q"`, []string{"1,,", ",2,"}
+		}
+		bad = append(bad, ",,1230", ",,2026-03-08 12:30:00", ",,12:30:00+09:00")
+		f.create(columns + ", c time")
+		f.loadJob("a,b,c\n"+good+",12:30\n"+strings.Join(bad, "\n"), "", allRejects)
+		f.loads(1, int64(len(bad)))
+		f.holds("c", "12:30:00")
+	})
+}
+
 func TestAnyDecimalReachesPostgresDigitForDigit(t *testing.T) {
 	on(t, []engine{postgres}, func(f *fixture) {
 		r := rand.New(rand.NewPCG(1, 2))

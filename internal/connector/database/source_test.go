@@ -101,10 +101,10 @@ func TestTypesArriveExactly(t *testing.T) {
 			"SQLite": {{"blob", "X'00FF'", `"AP8="`}, {"boolean", "1", "true"}, {"", "7", "7"}, {"datetime", "'2026-03-08T14:30:00Z'", `"2026-03-08T23:30:00+09:00"`}},
 			"PostgreSQL": {
 				{"numeric", "12345678901234567890123.4500", "12345678901234567890123.4500"}, {"bytea", `'\x00ff'`, `"AP8="`}, {"real", "0.1", "0.1"}, {"bool", "true", "true"},
-				{"timestamptz", "'1969-12-31 23:59:59.25+00'", `"1970-01-01T08:59:59.25+09:00"`}, {"int2", "-2", "-2"}, {"jsonb", `'{"n": 1.10}'`, `"{\"n\": 1.10}"`},
+				{"timestamptz", "'1969-12-31 23:59:59.25+00'", `"1970-01-01T08:59:59.25+09:00"`}, {"int2", "-2", "-2"}, {"money", "1234.5", "1234.50"}, {"jsonb", `'{"n": 1.10}'`, `"{\"n\": 1.10}"`},
 			},
 			"MariaDB": {
-				{"decimal(30,4)", "12345678901234567890123.45", "12345678901234567890123.4500"}, {"blob", "X'00FF'", `"AP8="`}, {"float", "0.1", "0.1"}, {"bit(9)", "257", "257"},
+				{"decimal(30,4)", "12345678901234567890123.45", "12345678901234567890123.4500"}, {"blob", "X'00FF'", `"AP8="`}, {"float", "0.1", "0.1"}, {"float", "1234567", "1234567"}, {"bit(9)", "257", "257"},
 				{"bigint unsigned", "18446744073709551615", "18446744073709551615"}, {"timestamp NULL", "'2026-03-08 14:30:00'", `"2026-03-08T23:30:00+09:00"`}, {"time", "'838:00:01'", `"838:00:01"`},
 			},
 		}[f.name]...)
@@ -166,6 +166,23 @@ func TestAnOverlapFindsRowsThatWereCommittedLate(t *testing.T) {
 		f.insert("5, '2026-03-08T11:45:00'", "6, '2026-03-08T11:44:59'", "7, '2026-03-09T00:00:00'")
 		f.succeeds()
 		f.equal(f.output(), "2 5 7")
+	})
+}
+
+func TestRowsOfTheMarksOwnSecondAreNotLost(t *testing.T) {
+	on(t, ours, func(f *fixture) {
+		f.create("id int PRIMARY KEY, at timestamp(0)")
+		f.readJob("table: {t}, incremental: {column: at}", "transform: {fields: {id: id}}")
+		var written, read []string
+		done := make(chan outcome, 1)
+		go func() { done <- f.execute(f, "run") }()
+		for ; len(done) == 0; time.Sleep(50 * time.Millisecond) {
+			written = append(written, fmt.Sprint(len(written)))
+			f.insert(written[len(written)-1] + ", CURRENT_TIMESTAMP")
+		}
+		read = strings.Fields(f.output())
+		f.succeeds()
+		f.equal(fmt.Sprint(append(read, strings.Fields(f.output())...)), fmt.Sprint(written))
 	})
 }
 

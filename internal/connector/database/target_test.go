@@ -287,7 +287,9 @@ func TestCheckCreatesNothing(t *testing.T) {
 	on(t, []engine{sqlite}, func(f *fixture) {
 		f.url = "new/orders.db"
 		f.loadJob("id\n1\n", "create: true")
-		f.equal(string(f.execute(f, "check").State), "ready")
+		if printed, err := f.command("check").CombinedOutput(); err != nil {
+			f.Fatalf("%v: %s", err, printed)
+		}
 		f.loadJob("id\n1\n", "")
 		f.fails(2, "no SQLite file")
 		f.loadJob("id\n1\n", "create: true")

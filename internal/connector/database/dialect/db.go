@@ -49,10 +49,16 @@ func ParseAddress(text, dir string) (Address, error) {
 		return Address{Dialect: d, URL: url.URL{Scheme: "file", Path: path, RawQuery: query}}, err
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Opaque != "" || u.Fragment != "" || u.User == nil && strings.Contains(u.Path+u.RawQuery, "@") && !strings.Contains(u.RawQuery, "=") {
+	if err != nil || u.Opaque != "" || u.Fragment != "" || endsInPassword(u) {
 		return Address{}, errors.New("the database's URL is not of the form kind://user:password@host:port/name: if the password has signs such as # / ? or %, give it in the password setting")
 	}
 	return Address{Dialect: d, URL: *u}, nil
+}
+
+// endsInPassword reports whether a / or ? in the password has ended the host, so that messages would show the password.
+func endsInPassword(u *url.URL) bool {
+	firstParameter, _, _ := strings.Cut(u.RawQuery, "=")
+	return strings.Contains(u.Path+firstParameter, "@")
 }
 
 // Passwords lists the secrets in the URL.

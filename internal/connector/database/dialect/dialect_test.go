@@ -183,7 +183,8 @@ func TestNamesOfTables(t *testing.T) {
 }
 
 func TestABadURLIsNeverShown(t *testing.T) {
-	for _, text := range []string{"postgres://u:hunter2/x@h/d", "postgres://u:1/hunter2@h/d", "postgres://u:1?hunter2@h/d", "mysql://u:1#hunter2@h/d", "jdbc:oracle:thin:u/hunter2@h", "host=h password=hunter2"} {
+	for _, text := range []string{"postgres://u:hunter2/x@h/d", "postgres://u:1/hunter2@h/d", "postgres://u:1?hunter2@h/d", "postgres://u:1/hunter2@h/d?sslmode=require",
+		"mysql://u:1#hunter2@h/d", "jdbc:oracle:thin:u/hunter2@h", "host=h password=hunter2"} {
 		if a, err := ParseAddress(text, ""); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %s, %v", text, a, err)
 		}

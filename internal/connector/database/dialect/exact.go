@@ -1,8 +1,10 @@
 package dialect
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -75,14 +77,30 @@ func withinCharset(name string) func(record.Value) error {
 	}
 }
 
-// secondsWithin refuses a time of day, given as text, with more digits of a second than a column keeps.
-func secondsWithin(digits int) func(record.Value) error {
+var (
+	fraction = regexp.MustCompile(`\.(\d*[1-9])`)
+	clock    = regexp.MustCompile(`(?i)^ *-?\d+:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)? *$`)
+)
+
+// fractionsWithin refuses text in which a number has more digits after its point than a column keeps.
+func fractionsWithin(digits int) func(record.Value) error {
 	return func(v record.Value) error {
-		_, fraction, _ := strings.Cut(v.Text(), ".")
-		fraction = fraction[:len(fraction)-len(strings.TrimLeft(fraction, "0123456789"))]
-		if digits >= 0 && len(strings.TrimRight(fraction, "0")) > digits {
-			return errRounded
+		for _, match := range fraction.FindAllStringSubmatch(v.Text(), -1) {
+			if digits >= 0 && len(match[1]) > digits {
+				return errRounded
+			}
 		}
 		return nil
+	}
+}
+
+// timeOfDay refuses all but a bare time. Servers would drop a date or a zone, and take 1230 for 00:12:30.
+func timeOfDay(digits int) func(record.Value) error {
+	exact := fractionsWithin(digits)
+	return func(v record.Value) error {
+		if !clock.MatchString(v.Text()) {
+			return errors.New("is not a time of day such as 14:30:00")
+		}
+		return exact(v)
 	}
 }

@@ -62,6 +62,8 @@ func (c *Column) Read(raw record.Value, converter *mapping.Converter) (v record.
 	switch v = raw; {
 	case raw.Kind() == record.Timestamp && !c.Zoned:
 		v, err = converter.Place(raw)
+	case raw.Kind() == record.Float && c.bits == 32:
+		v = shortFloat(float32(raw.Float()))
 	case raw.IsNull() || c.Kind == record.Any || raw.Kind() == c.Kind && c.Kind != record.Timestamp:
 	case c.inUTC:
 		v, err = converter.Convert(record.TextValue(raw.Text()+"Z"), c.Kind)

@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -52,7 +53,7 @@ var mySQL = Dialect{
 	keyTypes:     map[record.Kind]string{record.Text: "VARCHAR(255) COLLATE utf8mb4_bin", record.Bytes: "VARBINARY(255)"},
 	tableOptions: " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4",
 	show: func(column string, c *Column) string {
-		if c.Type == "bit" {
+		if c.Type == "bit" || c.Type == "float" { // A float itself is shown with only six digits.
 			return column + " + 0"
 		}
 		return column
@@ -167,11 +168,16 @@ func mySQLClassify(c *Column) {
 	case "datetime", "timestamp":
 		c.Kind, c.inUTC = record.Timestamp, c.Type == "timestamp"
 	case "time":
-		c.limit = secondsWithin(c.scale)
+		c.limit = timeOfDay(c.scale)
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "geometry", "point", "linestring", "polygon":
 		c.Kind = record.Bytes
 	case "enum", "set":
-		c.length = 0
+		c.length, c.limit = 0, func(v record.Value) error {
+			if _, err := strconv.Atoi(strings.TrimSpace(v.Text())); err == nil && !strings.Contains(c.detail, "'"+v.Text()+"'") {
+				return errors.New("is not one of its values") // It would pick one by its place in the list.
+			}
+			return nil
+		}
 	}
 	c.Caseless = strings.HasSuffix(c.detail, "_ci")
 }

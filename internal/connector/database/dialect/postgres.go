@@ -50,6 +50,12 @@ var postgres = Dialect{
 		record.Text: "text", record.Int: "int8", record.Decimal: "numeric", record.Float: "float8", record.Bool: "bool",
 		record.Date: "date", record.Timestamp: "timestamptz", record.Bytes: "bytea", record.Object: "jsonb",
 	},
+	show: func(column string, c *Column) string {
+		if c.Type == "money" { // Its own text follows the server's locale.
+			return column + "::numeric"
+		}
+		return column
+	},
 	statement: postgresStatement,
 	argument:  func(literal record.Value) any { return postgresText(literal) },
 	encode:    postgresEncode,
@@ -108,7 +114,7 @@ func postgresBinary(c *Column) (kind record.Kind, oid uint32, bits int) {
 		return record.Int, 23, 32
 	case "int8":
 		return record.Int, 20, 64
-	case "numeric":
+	case "numeric", "money":
 		return record.Decimal, 1700, 0
 	case "float4":
 		return record.Float, 700, 32
@@ -129,6 +135,9 @@ func postgresBinary(c *Column) (kind record.Kind, oid uint32, bits int) {
 }
 
 func postgresClassify(c *Column) {
+	if c.Type == "790" { // In a query's result, the driver knows it only by its OID.
+		c.Type = "money"
+	}
 	c.Kind, _, c.bits = postgresBinary(c)
 	modifier := -1
 	if c.detail != "" {
@@ -138,9 +147,13 @@ func postgresClassify(c *Column) {
 	}
 	c.Zoned, c.array = c.Type == "timestamptz", strings.HasPrefix(c.Type, "_")
 	c.Caseless = c.Kind == record.Text && !postgresCopies(c)
-	switch c.Type {
+	switch strings.TrimPrefix(c.Type, "_") {
 	case "varchar", "bpchar":
-		c.length = max(modifier-4, 0)
+		if !c.array {
+			c.length = max(modifier-4, 0)
+		}
+	case "money":
+		c.scale = 2
 	case "numeric":
 		if modifier >= 4 {
 			c.scale = ((modifier-4)&0x7ff ^ 1024) - 1024
@@ -152,18 +165,20 @@ func postgresClassify(c *Column) {
 		if c.scale = 6; modifier >= 0 {
 			c.scale = modifier
 		}
-		if c.Kind == record.Text {
-			c.limit = secondsWithin(c.scale)
-		}
 	}
-	if c.Kind == record.Date || c.Kind == record.Timestamp {
+	switch {
+	case c.Type == "time":
+		c.limit = timeOfDay(c.scale)
+	case c.Kind == record.Text && c.scale >= 0:
+		c.limit = fractionsWithin(c.scale)
+	case c.Kind == record.Date || c.Kind == record.Timestamp:
 		c.limit = withinPostgresYears
 	}
 }
 
 // postgresCopies reports whether COPY takes the column's values as postgresEncode gives them.
 func postgresCopies(c *Column) bool {
-	return c.Kind != record.Text || c.Type == "text" || c.Type == "varchar" || c.Type == "bpchar" || c.Type == "json"
+	return c.Kind != record.Text && c.Type != "money" || c.Type == "text" || c.Type == "varchar" || c.Type == "bpchar" || c.Type == "json"
 }
 
 // postgresStatement spells a write of any number of rows: a COPY, or a statement that takes an array for each column.
@@ -171,10 +186,12 @@ func postgresStatement(d *Dialect, w *Write, _ int) string {
 	table, copies := d.QuoteTable(w.Table.Name), w.Mode == Insert && !w.Table.indirect
 	rows := "SELECT " + List(w.Columns, ", ", func(i int, c *Column) string {
 		copies = copies && postgresCopies(c)
-		if c.Kind == record.Text { // The cast has no length, or it would cut without a word.
-			return "unnest(" + d.placeholder(i+1, nil) + "::text[])::" + c.detail + " AS " + d.Quote(c.Name)
+		sent := c.Type
+		if c.Kind == record.Text || c.Kind == record.Decimal {
+			sent = d.types[c.Kind]
 		}
-		return "unnest(" + d.placeholder(i+1, nil) + "::" + c.Type + "[]) AS " + d.Quote(c.Name)
+		// The second cast has no length, or it would cut without a word.
+		return "unnest(" + d.placeholder(i+1, nil) + "::" + sent + "[])::" + c.detail + " AS " + d.Quote(c.Name)
 	})
 	switch {
 	case copies:

@@ -248,7 +248,7 @@ func postgresDecode(field []byte, kind record.Kind) record.Value {
 	case kind == record.Int:
 		return record.IntValue(n)
 	case kind == record.Float && len(field) == 4:
-		return shortFloat(math.Float32frombits(uint32(n)))
+		return record.FloatValue(float64(math.Float32frombits(uint32(n))))
 	case kind == record.Float:
 		return record.FloatValue(math.Float64frombits(uint64(n)))
 	case n == greatest:

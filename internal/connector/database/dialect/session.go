@@ -265,7 +265,7 @@ func (c *cell) Scan(from any) error {
 	case float64:
 		*c.value = record.FloatValue(from)
 	case float32:
-		*c.value = shortFloat(from)
+		*c.value = record.FloatValue(float64(from))
 	case bool:
 		*c.value = record.IntValue(record.BoolValue(from).Int())
 	case time.Time:

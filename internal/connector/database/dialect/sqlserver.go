@@ -118,7 +118,7 @@ func sqlServerClassify(c *Column) {
 			return nil
 		}
 	case "time":
-		c.limit = secondsWithin(c.scale)
+		c.limit = timeOfDay(c.scale)
 	case "binary", "varbinary", "image", "timestamp":
 		c.Kind = record.Bytes
 	case "char", "varchar", "text":
