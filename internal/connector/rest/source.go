@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -68,8 +69,12 @@ func (s *source) fetch(ctx context.Context, at web.Place) ([]record.Value, *web.
 		return nil, nil, err
 	}
 	records, next, err := s.paging.Turn(at, content, nextLink(reply.Header))
-	if next != nil && s.paging.By == "link" {
+	switch total, _ := strconv.Atoi(reply.Header.Get("X-Total-Count")); {
+	case err != nil || s.paging.By != "link":
+	case next != nil:
 		next.Next, err = s.storable(first, reply.URL, next.Next)
+	case at.Page == 0 && total > len(records):
+		err = web.MorePages("a greater X-Total-Count")
 	}
 	return records, next, err
 }

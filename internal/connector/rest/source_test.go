@@ -3,6 +3,7 @@ package rest_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -75,6 +76,22 @@ func TestASourceNeverEndsEarlyOrLoopsInSilence(t *testing.T) {
 		}
 	})
 	Extract(t, "rest: "+failing.URL+", paging: {by: page}").Run().Fails(1, "no orders")
+}
+
+func TestAFirstPageIsNotTakenForTheWhole(t *testing.T) {
+	t.Parallel()
+	s := Serve(t, func(w http.ResponseWriter, c Call) {
+		w.Header().Set("X-Total-Count", c.URL.Query().Get("count"))
+		Answer(w, 200, `{"orders": [{"id": 1, "total": 9}], `+c.URL.Query().Get("with")+`}`)
+	})
+	read := func(count, with string) Result {
+		return Extract(t, fmt.Sprintf(`node: /orders, rest: "%s?count=%s&with=%s"`, s.URL, count, url.QueryEscape(with))).Run()
+	}
+	for _, sign := range []string{`"total": 2`, `"meta": {"total_pages": 2}`, `"last": false`, `"links": [{"rel": "self"}, {"rel": "next"}]`, `"@odata.nextLink": "x"`} {
+		read("", sign).Fails(2, "more pages follow")
+	}
+	read("2", `"ok": true`).Fails(2, "X-Total-Count")
+	read("1", `"total": 1, "total_pages": 1, "last": true, "links": [{"rel": "self"}], "next": null`).Succeeds(1, 0)
 }
 
 func TestRecordsKeepTheirDigitsLateFieldsAndShape(t *testing.T) {

@@ -79,7 +79,7 @@ func (p Paging) Turn(at Place, content record.Value, link string) ([]record.Valu
 	case counted:
 		next.Next = ""
 	case next.Next == "" && at.Page == 0 && (p.Next == "" || At(content, p.Next).IsAbsent()):
-		return records, nil, unfollowed(content, "", node)
+		return records, nil, unfollowed(content, "", node, len(records))
 	case next.Next == "":
 		return records, nil, nil
 	}
@@ -138,19 +138,45 @@ func (p Paging) explainAbsence(content record.Value, node string) error {
 }
 
 // unfollowed returns an error if what seems the only page says, outside its records, that more follow.
-func unfollowed(value record.Value, path, node string) error {
-	if value.Kind() != record.Object || path == tree.ParsePath(node).String() {
+func unfollowed(value record.Value, path, node string, records int) error {
+	if path == tree.ParsePath(node).String() {
 		return nil
 	}
-	for _, f := range value.Fields() {
-		name, at := strings.TrimPrefix(record.FoldName(f.Name), "@odata."), path+tree.Path{f.Name}.String()
-		hint := strings.HasPrefix(name, "next") || strings.HasPrefix(name, "hasnext") || name == "hasmore"
-		if hint && !slices.Contains([]string{"", "false", "0", "{}"}, f.Value.Scalar().String()) {
-			return job.Errorf(0, "the reply has %s, so more pages follow: set paging to read them, or `paging: {by: none}` to read one", at)
+	for _, item := range Items(value) {
+		if item.Kind() != record.Object {
+			continue
 		}
-		if err := unfollowed(f.Value, at, node); err != nil {
-			return err
+		for _, f := range item.Fields() {
+			at := path + tree.Path{f.Name}.String()
+			if saysMore(f.Name, f.Value.Scalar().String(), records) {
+				return MorePages(at)
+			}
+			if err := unfollowed(f.Value, at, node, records); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// MorePages is the error for a sign of more pages that the job does not follow.
+func MorePages(sign string) error {
+	return job.Errorf(0, "the reply has %s, so more pages follow: set paging to read them, or `paging: {by: none}` to read one", sign)
+}
+
+// saysMore knows the usual ways in which a field tells that a first page of so many records is not the last.
+func saysMore(name, value string, records int) bool {
+	n, _ := strconv.Atoi(value)
+	switch name = strings.TrimPrefix(record.FoldName(name), "@odata."); name {
+	case "total", "count", "totalcount", "totalresults", "totalrecords", "totalitems", "totalelements", "totalentries", "totalsize":
+		return n > records
+	case "pages", "totalpages", "pagecount", "lastpage", "numpages":
+		return n > 1
+	case "done", "last", "islast", "islastpage":
+		return value == "false"
+	case "rel":
+		return value == "next"
+	}
+	hint := name == "more" || slices.ContainsFunc([]string{"next", "hasnext", "hasmore", "continuation"}, func(start string) bool { return strings.HasPrefix(name, start) })
+	return hint && !slices.Contains([]string{"", "false", "0", "{}"}, value)
 }
