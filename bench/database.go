@@ -15,6 +15,8 @@ const (
 		"total decimal(12,2), size varchar(5), day date, note text"
 	ordersDigest = "SELECT count(*), sum(id), round(sum(total)), sum(length(customer) + length(email)), min(day), count(note) FROM orders"
 	copyIn       = `\copy orders FROM 'mapped.csv' CSV HEADER`
+	loadData     = `LOAD DATA LOCAL INFILE 'mapped.csv' INTO TABLE orders CHARACTER SET utf8mb4 FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '"' IGNORE 1 LINES`
+	importCSV    = ".import --csv --skip 1 mapped.csv orders"
 )
 
 func databaseCases() []Case {
@@ -28,15 +30,23 @@ func databaseCases() []Case {
 			"INSERT INTO orders SELECT * FROM fresh ON CONFLICT (id) DO UPDATE SET customer = excluded.customer, email = excluded.email, "+
 				"country = excluded.country, zip = excluded.zip, sku = excluded.sku, total = excluded.total, size = excluded.size, "+
 				"day = excluded.day, note = excluded.note"))},
-		{Name: "postgres to csv", SetUp: export},
-		{Name: "mariadb insert, commit_chunks", SetUp: load(mariaDB, keyed, chunks, loadData)},
-		{Name: "sqlite insert, staged", SetUp: load(func(t *Trial) (string, error) { return "sqlite:" + t.Path("orders.db"), nil }, "", "mode: insert",
-			func(t *Trial, _ string) error {
-				t.Peer, t.PeerName = []string{"sqlite3", "orders.db", ".import --csv --skip 1 mapped.csv orders"}, "sqlite3 .import"
-				return nil
-			})},
+		{Name: "postgres to csv", SetUp: export(postgres, psql("", copyIn, "VACUUM ANALYZE orders", "CHECKPOINT"),
+			// Else the scan of a large table may start in its middle.
+			psql(`psql \copy to`, "SET synchronize_seqscans = off", `\copy orders TO 'peer.csv' CSV HEADER`))},
+		{Name: "mariadb insert, commit_chunks", SetUp: load(mariaDB, keyed, chunks, mariaDBClient("LOAD DATA", loadData))},
+		{Name: "mariadb to csv", SetUp: export(mariaDB, mariaDBClient("", loadData), mariaDBClient("mariadb --batch", "SELECT * FROM orders"))},
+		{Name: "sqlite insert, staged", SetUp: load(sqLite, "", "mode: insert", sqLiteShell("sqlite3 .import", importCSV))},
+		{Name: "sqlite to csv", SetUp: export(sqLite, sqLiteShell("", importCSV), sqLiteShell("sqlite3 -csv", ".once peer.csv", "SELECT * FROM orders"))},
 	}
 }
+
+// A database starts one, and returns its URL. A client makes a command for it the trial's peer.
+type (
+	database func(*Trial) (url string, err error)
+	client   func(t *Trial, url string) error
+)
+
+func sqLite(t *Trial) (string, error) { return "sqlite:" + t.Path("orders.db"), nil }
 
 // The servers have their default settings. Their files are beside the trials' folders, which only their owner may enter.
 func postgres(t *Trial) (string, error) { return serve(t, dbtest.StartPostgres) }
@@ -59,7 +69,7 @@ func mapOrders(t *Trial) error {
 
 // load has Tranche map and load the orders on two threads, while the peer loads rows that are already mapped.
 // Before an upsert, the table holds every other order.
-func load(start func(*Trial) (string, error), key, settings string, peer func(t *Trial, url string) error) func(*Trial) error {
+func load(start database, key, settings string, peer client) func(*Trial) error {
 	return func(t *Trial) error {
 		url, err := start(t)
 		if err != nil {
@@ -91,7 +101,7 @@ func load(start func(*Trial) (string, error), key, settings string, peer func(t 
 	}
 }
 
-func psql(name string, commands ...string) func(*Trial, string) error {
+func psql(name string, commands ...string) client {
 	return func(t *Trial, url string) error {
 		program, err := dbtest.Find("psql")
 		t.Peer, t.PeerName = []string{program, "-X", "-q", "-v", "ON_ERROR_STOP=1", url}, name
@@ -108,25 +118,36 @@ func pgloader(t *Trial, url string) error {
 		" TARGET TABLE orders WITH skip header = 1, fields optionally enclosed by '\"', fields escaped by double-quote, fields terminated by ',';"), 0o644)
 }
 
-func loadData(t *Trial, url string) error {
-	password, address, _ := strings.Cut(strings.TrimPrefix(url, "mysql://tranche:"), "@127.0.0.1:")
-	t.Env, t.PeerName = []string{"MYSQL_PWD=" + password}, "LOAD DATA"
-	t.Peer = []string{"mariadb", "--no-defaults", "--local-infile", "-h", "127.0.0.1", "-P", strings.TrimSuffix(address, "/tranche"), "-u", "tranche", "tranche", "-e",
-		`LOAD DATA LOCAL INFILE 'mapped.csv' INTO TABLE orders CHARACTER SET utf8mb4 FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '"' IGNORE 1 LINES`}
-	return nil
+func mariaDBClient(name, statement string) client {
+	return func(t *Trial, url string) error {
+		password, address, _ := strings.Cut(strings.TrimPrefix(url, "mysql://tranche:"), "@127.0.0.1:")
+		t.Env, t.PeerName = []string{"MYSQL_PWD=" + password}, name
+		t.Peer = []string{"sh", "-c", `exec "$@" >peer.tsv`, "sh", "mariadb", "--no-defaults", "--local-infile", "--batch", "--quick",
+			"-h", "127.0.0.1", "-P", strings.TrimSuffix(address, "/tranche"), "-u", "tranche", "tranche", "-e", statement}
+		return nil
+	}
 }
 
-// export copies a table of the mapped orders to a file.
-func export(t *Trial) error {
-	url, err := postgres(t)
-	if err != nil {
-		return err
+func sqLiteShell(name string, commands ...string) client {
+	return func(t *Trial, _ string) error {
+		t.Peer, t.PeerName = append([]string{"sqlite3", "-csv", "-header", "orders.db"}, commands...), name
+		return nil
 	}
-	t.Job, t.Args = fmt.Sprintf("source: {database: %q, table: orders}\ntargets: {out: {file: out.csv}}\n", url), []string{"--threads", "2"}
-	t.Check = t.SameBytes("out.csv", "psql.csv")
-	if err := errors.Join(mapOrders(t), psql("", "CREATE TABLE orders ("+ordersColumns+", PRIMARY KEY (id))", copyIn, "VACUUM ANALYZE orders", "CHECKPOINT")(t, url)); err != nil {
-		return err
+}
+
+// export copies a table, which fill loads with the mapped orders, to a file that must equal theirs.
+func export(start database, fill, peer client) func(*Trial) error {
+	return func(t *Trial) error {
+		url, err := start(t)
+		if err != nil {
+			return err
+		}
+		t.Job, t.Args = fmt.Sprintf("source: {database: %q, table: orders}\ntargets: {out: {file: out.csv}}\n", url), []string{"--threads", "2"}
+		t.Check = t.SameBytes("out.csv", "mapped.csv")
+		_, err = dbtest.Query(url, "CREATE TABLE orders ("+strings.Replace(ordersColumns, "bigint", "integer PRIMARY KEY", 1)+")")
+		if err := errors.Join(err, mapOrders(t), fill(t, url)); err != nil {
+			return err
+		}
+		return errors.Join(t.Exec(t.Peer...), peer(t, url))
 	}
-	// Else the scan of a large table may start in its middle.
-	return errors.Join(t.Exec(t.Peer...), psql(`psql \copy to`, "SET synchronize_seqscans = off", `\copy orders TO 'psql.csv' CSV HEADER`)(t, url))
 }

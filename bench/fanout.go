@@ -1,15 +1,11 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"tranche/bench/fanout"
 	"tranche/bench/workload"
-	"tranche/internal/connector/rabbitmq/broker"
 )
 
 const (
@@ -32,7 +28,7 @@ type fanOut struct{ idempotent, queues bool }
 var endpoints = []string{"billing", "shipping", "crm"}
 
 func (f fanOut) setUp(t *Trial) error {
-	server := fanout.NewServer()
+	server := fanout.NewServer(fanout.CallTime)
 	t.Defer(server.Close)
 	_, fields, _ := strings.Cut(workload.OrdersJob, "  fields:")
 	fields, _, _ = strings.Cut(fields, "targets:")
@@ -41,7 +37,20 @@ func (f fanOut) setUp(t *Trial) error {
 	for _, name := range endpoints {
 		t.Job += fmt.Sprintf("  %s: {rest: '%s/%[1]s', batch: %[3]d, idempotent: %t}\n", name, server.URL, fanOutBatch, f.idempotent)
 	}
-	t.Reset = func() error { server.TakeCounts(); return nil }
+	takeAudit := func() (int, error) { return 0, nil }
+	if f.queues {
+		audit, err := rabbitMQTarget(t)
+		if err != nil {
+			return err
+		}
+		t.Job += "  events: {sqs: '" + server.URL + "/111122223333/events'}\n  audit: {" + audit.settings + "}\n"
+		t.Env, takeAudit = server.AWSEnv(), audit.take
+	}
+	t.Reset = func() error {
+		server.TakeCounts()
+		_, err := takeAudit()
+		return err
+	}
 	t.Check = func() error {
 		counts := server.TakeCounts()
 		for _, name := range endpoints {
@@ -49,48 +58,11 @@ func (f fanOut) setUp(t *Trial) error {
 				return fmt.Errorf("%s got %+v", name, c)
 			}
 		}
-		if c := counts["events"]; f.queues && c.Records != t.Rows {
-			return fmt.Errorf("the SQS queue got %+v", c)
+		audited, err := takeAudit()
+		if events := counts["events"].Records; f.queues && err == nil && (events != t.Rows || audited != t.Rows) {
+			err = fmt.Errorf("SQS got %d messages, and RabbitMQ %d", events, audited)
 		}
-		return nil
-	}
-	if f.queues {
-		t.Job, t.Env = t.Job+"  events: {sqs: '"+server.URL+"/111122223333/events'}\n", server.AWSEnv()
-		if err := addRabbitMQ(t); err != nil {
-			return err
-		}
+		return err
 	}
 	return fanout.CreateOrders(t.Ctx, t.Path("orders.db"), t.Rows)
-}
-
-// addRabbitMQ adds a durable queue on a real broker to a trial's targets, its Reset and its Check.
-func addRabbitMQ(t *Trial) error {
-	b, err := broker.Start()
-	if err != nil {
-		return err
-	}
-	t.Defer(b.Stop)
-	connection, err := amqp.Dial(b.URL)
-	if err != nil {
-		return err
-	}
-	channel, err := connection.Channel()
-	if err != nil {
-		return err
-	}
-	t.Job += "  audit: {rabbitmq: '" + b.URL + "', queue: audit}\n"
-	reset, check := t.Reset, t.Check
-	t.Reset = func() error {
-		_, err := channel.QueuePurge("audit", false)
-		return errors.Join(err, reset())
-	}
-	t.Check = func() error {
-		queue, err := channel.QueueDeclarePassive("audit", true, false, false, false, nil)
-		if err == nil && queue.Messages != t.Rows {
-			err = fmt.Errorf("RabbitMQ has %d messages", queue.Messages)
-		}
-		return errors.Join(err, check())
-	}
-	_, err = channel.QueueDeclare("audit", true, false, false, false, nil)
-	return err
 }

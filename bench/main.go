@@ -25,6 +25,7 @@ func cases() []Case {
 		documentCases(),
 		fileCases(),
 		databaseCases(),
+		serviceCases(),
 		fanOutCases(),
 	)
 }

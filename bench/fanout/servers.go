@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// CallTime is how long an endpoint takes over a call.
+// CallTime is how long a slow endpoint takes over a call.
 const CallTime = 200 * time.Millisecond
 
 // Count is what one endpoint or queue has received.
@@ -26,17 +26,18 @@ type Count struct {
 }
 
 // Server is any number of endpoints and SQS queues, which count what they get and keep nothing.
-// An endpoint is any path. A queue's URL is the server's, an account and any name.
+// An endpoint is any path, and takes flat JSON objects. A queue's URL is the server's, an account and any name.
 type Server struct {
 	*httptest.Server
+	callTime time.Duration
 
 	mu     sync.Mutex
 	counts map[string]Count
 }
 
-// NewServer starts a server. The caller closes it.
-func NewServer() *Server {
-	s := &Server{counts: map[string]Count{}}
+// NewServer starts a server whose endpoints take so long over a call. The caller closes it.
+func NewServer(callTime time.Duration) *Server {
+	s := &Server{callTime: callTime, counts: map[string]Count{}}
 	s.Server = httptest.NewServer(http.HandlerFunc(s.serve))
 	return s
 }
@@ -80,8 +81,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	switch r.Header.Get("X-Amz-Target") {
 	case "":
-		defer s.begin(path.Base(r.URL.Path), bytes.Count(body.Bytes(), []byte("\n{")))()
-		time.Sleep(CallTime - time.Since(arrived))
+		defer s.begin(path.Base(r.URL.Path), bytes.Count(body.Bytes(), []byte("{")))()
+		time.Sleep(s.callTime - time.Since(arrived))
 	case "AmazonSQS.SendMessageBatch":
 		s.sendMessages(w, body.Bytes())
 	default:

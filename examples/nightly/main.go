@@ -50,7 +50,7 @@ func nightly(out io.Writer, orders int) error {
 	if err := os.WriteFile(filepath.Join(dir, "job.yaml"), job, 0o644); err != nil {
 		return err
 	}
-	server := fanout.NewServer()
+	server := fanout.NewServer(fanout.CallTime)
 	defer server.Close()
 
 	run := exec.Command("go", "tool", "tranche/cmd/tranche", "run", filepath.Join(dir, "job.yaml"))

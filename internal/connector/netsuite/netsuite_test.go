@@ -7,11 +7,25 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
+	"tranche/internal/connector/netsuite/testaccount"
 	. "tranche/internal/connector/servicetest"
 )
+
+type account struct {
+	testaccount.Account
+	*Server
+	t *testing.T
+}
+
+func newAccount(t *testing.T, key crypto.Signer, ids ...int) *account {
+	a := &account{Account: testaccount.Account{Key: key, IDs: ids}, t: t}
+	a.Server = Serve(t, func(w http.ResponseWriter, c Call) { a.ServeHTTP(w, c.Request) })
+	return a
+}
 
 func ecKey() crypto.Signer {
 	key, _ := ecdsa.GenerateKey(elliptic.P384(), rand.Reader)
@@ -23,7 +37,7 @@ func (a *account) at() string {
 }
 
 func (a *account) withKey(j *Job) *Job {
-	key := PEM(a.t, a.key)
+	key := PEM(a.Key)
 	return j.Secret("KEY", key).Hidden(key[100:140], "plantedToken", "eyJhbGc")
 }
 
@@ -42,9 +56,8 @@ func TestAnUpsertIsHarmlessToRepeatAndLosesNoField(t *testing.T) {
 	}
 	j.Rejected("2: letters, digits", `3: INVALID_CONTENT: json: unknown field "mmeo"`)
 	j.Has("ids.csv", "externalId,service_id\nlost,1\nplain,2\n")
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if lost, plain := a.orders["lost"], a.orders["plain"]; lost.calls != 3 || len(lost.Item.Items) != 2 || len(plain.Item.Items) != 1 {
+	orders := a.TakeOrders()
+	if lost, plain := orders["lost"], orders["plain"]; lost.Upserts != 3 || len(lost.Item.Items) != 2 || len(plain.Item.Items) != 1 {
 		t.Fatalf("the orders are %+v and %+v", lost, plain)
 	}
 }
@@ -54,8 +67,8 @@ func TestAllTargetsTogetherKeepToTheAccountsConcurrency(t *testing.T) {
 	a := newAccount(t, ecKey())
 	target := a.at() + "record: salesOrder, key: [id], retries: 50"
 	j := a.withKey(Load(t, Numbers(200), target, "  other: {"+target+"}", "chunking: {size: 10, threads: 10}"))
-	if j.Run().Succeeds(200, 0); a.throttled.Load() > 0 {
-		t.Fatalf("%d calls passed the limit", a.throttled.Load())
+	if j.Run().Succeeds(200, 0); a.Throttled.Load() > 0 {
+		t.Fatalf("%d calls passed the limit", a.Throttled.Load())
 	}
 	j.Edit("retries: 50", "retries: 50, concurrency: 20") // as when other integrations use the account up
 	j.Run().Succeeds(200, 0)
@@ -66,7 +79,7 @@ func TestAWrongTypeOrKeyStopsTheRun(t *testing.T) {
 	a := newAccount(t, ecKey())
 	j := a.withKey(Load(t, Numbers(3), a.at()+"record: salesOrdre, key: [id]"))
 	j.Run().Fails(1, "Record type does not exist").Counts(0, 0, 3)
-	j.Secret("KEY", PEM(t, ecKey())).Run().Fails(1, "invalid_grant")
+	j.Secret("KEY", PEM(ecKey())).Run().Fails(1, "invalid_grant")
 	j.Secret("KEY", "notAKeyAtAll").Run().Fails(2, "in PEM")
 }
 

@@ -11,25 +11,40 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"tranche/internal/connector/salesforce/testorg"
 	. "tranche/internal/connector/servicetest"
 )
+
+type org struct {
+	*testorg.Org
+	*Server
+	t *testing.T
+}
+
+// newOrg serves a test org. Intercept, which may be nil, can answer a call in its place.
+func newOrg(t *testing.T, intercept func(http.ResponseWriter, Call) bool) *org {
+	o := &org{Org: testorg.New(), t: t}
+	o.Server = Serve(t, func(w http.ResponseWriter, c Call) {
+		if intercept == nil || !intercept(w, c) {
+			o.ServeHTTP(w, c.Request)
+		}
+	})
+	return o
+}
 
 func (o *org) at() string {
 	return fmt.Sprintf(`salesforce: %q, client_id: app, client_secret: "${SECRET}", backoff: 2ms, `, o.URL)
 }
 
 func (o *org) load(input, settings string, more ...string) *Job {
-	return Load(o.t, input, o.at()+"object: Account, "+settings, more...).Secret("SECRET", clientSecret).Hidden("plantedToken")
+	return Load(o.t, input, o.at()+"object: Account, "+settings, more...).Secret("SECRET", testorg.ClientSecret).Hidden("plantedToken")
 }
 
 // has expects the values of some fields, account by account.
 func (o *org) has(fields string, want ...string) {
 	o.t.Helper()
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	var got []string
-	_, rows := o.selection("SELECT " + fields + " FROM Account")
-	for _, row := range rows {
+	for _, row := range o.Select(fields) {
 		got = append(got, strings.Join(row, "|"))
 	}
 	same(o.t, got, want)
@@ -73,7 +88,7 @@ func inBothAPIs(t *testing.T, test func(t *testing.T, o *org, bulk string)) {
 
 func TestJSforceWorksAgainstTheTestOrg(t *testing.T) {
 	t.Parallel()
-	output, err := Node(t, "jsforce.js", newOrg(t, nil).URL, clientSecret).CombinedOutput()
+	output, err := Node(t, "jsforce.js", newOrg(t, nil).URL, testorg.ClientSecret).CombinedOutput()
 	same(t, string(output), `create ok,ok,REQUIRED_FIELD_MISSING
 update ok
 destroy ok
@@ -109,7 +124,7 @@ func TestNullClearsAFieldAndAnAbsentOneIsKept(t *testing.T) {
 
 func TestOnlyALockedRowIsSentAgain(t *testing.T) {
 	inBothAPIs(t, func(t *testing.T, o *org, bulk string) {
-		o.locked["locked"] = true
+		o.LockRow("locked")
 		o.load("Ext__c,Name\na,free\nb,locked\n", bulk).Run().Succeeds(2, 0)
 		o.has("Name", "free", "locked")
 		if writes := o.writes(); len(writes) != 2 || strings.Contains(writes[1], "free") {
@@ -120,7 +135,7 @@ func TestOnlyALockedRowIsSentAgain(t *testing.T) {
 
 func TestARepeatedKeyEndsWithItsLastValue(t *testing.T) {
 	inBothAPIs(t, func(_ *testing.T, o *org, bulk string) {
-		o.locked["old"] = true
+		o.LockRow("old")
 		o.load("Ext__c,Name\nk,old\nx,other\nK,newer\nk,newest\n", "key: [Ext__c], "+bulk).Run().Succeeds(4, 0)
 		o.has("Name", "other", "newest")
 	})
@@ -168,13 +183,13 @@ func TestLimitsAndExpiredSessions(t *testing.T) {
 		}
 		switch writes.Add(1) {
 		case 1:
-			fail(w, 401, "INVALID_SESSION_ID", c.Header.Get("Authorization"))
+			testorg.Fail(w, 401, "INVALID_SESSION_ID", c.Header.Get("Authorization"))
 		case 2:
-			fail(w, 403, "REQUEST_LIMIT_EXCEEDED", "ConcurrentRequests (Concurrent API Requests) Limit exceeded.")
+			testorg.Fail(w, 403, "REQUEST_LIMIT_EXCEEDED", "ConcurrentRequests (Concurrent API Requests) Limit exceeded.")
 		case 4:
-			fail(w, 403, "REQUEST_LIMIT_EXCEEDED", "TotalRequests Limit exceeded for "+c.Header.Get("Authorization"))
+			testorg.Fail(w, 403, "REQUEST_LIMIT_EXCEEDED", "TotalRequests Limit exceeded for "+c.Header.Get("Authorization"))
 		case 6:
-			fail(w, 500, "UNKNOWN_EXCEPTION", "An unexpected error occurred.")
+			testorg.Fail(w, 500, "UNKNOWN_EXCEPTION", "An unexpected error occurred.")
 		default:
 			return false
 		}
@@ -191,8 +206,8 @@ func TestLogsInWithAJWT(t *testing.T) {
 	t.Parallel()
 	o := newOrg(t, nil)
 	key, _ := rsa.GenerateKey(rand.Reader, 2048)
-	o.key = &key.PublicKey
-	j := o.load(accounts(1), "").Secret("KEY", PEM(t, key)).Hidden(PEM(t, key)[100:140], "eyJhbGc")
+	o.Key = &key.PublicKey
+	j := o.load(accounts(1), "").Secret("KEY", PEM(key)).Hidden(PEM(key)[100:140], "eyJhbGc")
 	j.Edit(`client_secret: "${SECRET}"`, `username: ann@example.com, private_key: "${KEY}"`)
 	j.Run().Succeeds(1, 0)
 	j.Edit("ann@", "bob@")
@@ -213,7 +228,7 @@ func TestABulkInsertIsNeverSubmittedTwiceWhereverItIsKilled(t *testing.T) {
 				<-c.Context().Done()
 				return true
 			})
-			o.locked["n2"] = true
+			o.LockRow("n2")
 			j := o.load(accounts(4), "bulk: true, batch: 3")
 			same(t, j.KillOn(kill, "run"), true)
 			j.Resume().Succeeds(4, 0)
@@ -225,7 +240,7 @@ func TestABulkInsertIsNeverSubmittedTwiceWhereverItIsKilled(t *testing.T) {
 func TestABulkJobThatFailsPartWayResumesWithTheRest(t *testing.T) {
 	t.Parallel()
 	o := newOrg(t, nil)
-	o.locked["stop"] = true
+	o.LockRow("stop")
 	j := o.load("Name\na\na\nstop\nb\n", "bulk: true")
 	j.Run().Fails(1, "ended as Failed").Counts(2, 0, 2)
 	j.Resume().Succeeds(4, 0)
@@ -235,10 +250,10 @@ func TestABulkJobThatFailsPartWayResumesWithTheRest(t *testing.T) {
 func TestQueriesReadEveryPageInOneShape(t *testing.T) {
 	inBothAPIs(t, func(t *testing.T, o *org, bulk string) {
 		for i := range 4001 {
-			o.write("insert", account{"Name": fmt.Sprint("n", i), "Ext__c": fmt.Sprint("k", i)})
+			o.Insert(map[string]string{"Name": fmt.Sprint("n", i), "Ext__c": fmt.Sprint("k", i)})
 		}
-		o.write("insert", account{"Name": "two\r\nlines", "Parent.Ext__c": "k7", "Seen__c": "2026-03-08T14:30:00.000Z"})
-		j := Extract(t, o.at()+bulk+`, query: "SELECT Name, Parent.Name, Seen__c FROM Account", types: {Seen__c: timestamp}`).Secret("SECRET", clientSecret).Hidden("plantedToken")
+		o.Insert(map[string]string{"Name": "two\r\nlines", "Parent.Ext__c": "k7", "Seen__c": "2026-03-08T14:30:00.000Z"})
+		j := Extract(t, o.at()+bulk+`, query: "SELECT Name, Parent.Name, Seen__c FROM Account", types: {Seen__c: timestamp}`).Secret("SECRET", testorg.ClientSecret).Hidden("plantedToken")
 		j.Run().Succeeds(4002, 0)
 		lines := strings.Fields(j.File("out.jsonl"))
 		same(t, []string{lines[2000], lines[4001]}, []string{
@@ -252,15 +267,15 @@ func TestSubqueriesAreReadToTheirEnd(t *testing.T) {
 	t.Parallel()
 	o := newOrg(t, func(w http.ResponseWriter, c Call) bool {
 		page := map[string]string{
-			api + "/query": `{"done":true,"records":[{"Name":"a","Contacts":{"done":false,"nextRecordsUrl":"/more","records":[{"attributes":{},"N":1}]}}]}`,
-			"/more":        `{"done":true,"records":[{"attributes":{},"N":2}]}`,
+			testorg.API + "/query": `{"done":true,"records":[{"Name":"a","Contacts":{"done":false,"nextRecordsUrl":"/more","records":[{"attributes":{},"N":1}]}}]}`,
+			"/more":                `{"done":true,"records":[{"attributes":{},"N":2}]}`,
 		}[c.URL.Path]
 		if page != "" {
 			Answer(w, 200, page)
 		}
 		return page != ""
 	})
-	j := Extract(t, o.at()+`query: "select name, (select N from Contacts) from Account"`).Secret("SECRET", clientSecret)
+	j := Extract(t, o.at()+`query: "select name, (select N from Contacts) from Account"`).Secret("SECRET", testorg.ClientSecret)
 	j.Run().Succeeds(1, 0)
 	j.Has("out.jsonl", `{"Name":"a","Contacts":[{"N":1},{"N":2}]}`+"\n")
 }

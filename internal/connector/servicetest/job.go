@@ -229,17 +229,3 @@ func (j *Job) KillOn(signal <-chan struct{}, command string, args ...string) (ki
 		return false
 	}
 }
-
-// Node returns a command that runs a script of the node folder, which needs the packages listed there.
-func Node(t *testing.T, script string, args ...string) *exec.Cmd {
-	t.Helper()
-	dir, err := os.Getwd()
-	for err == nil && filepath.Base(dir) != "connector" && filepath.Dir(dir) != dir {
-		dir = filepath.Dir(dir)
-	}
-	dir = filepath.Join(dir, "servicetest", "node")
-	if _, err := os.Stat(filepath.Join(dir, "node_modules")); err != nil {
-		testkit.Missing(t, "run `npm install` in internal/connector/servicetest/node")
-	}
-	return exec.Command(testkit.Program(t, "node"), append([]string{filepath.Join(dir, script)}, args...)...)
-}

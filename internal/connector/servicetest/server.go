@@ -2,6 +2,7 @@ package servicetest
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
@@ -96,10 +97,7 @@ func Answer(w http.ResponseWriter, status int, body any) {
 func Reset() { panic(http.ErrAbortHandler) }
 
 // PEM returns a private key as a job takes it.
-func PEM(t *testing.T, key any) string {
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		t.Fatal(err)
-	}
+func PEM(key crypto.Signer) string {
+	der, _ := x509.MarshalPKCS8PrivateKey(key) // It knows all the standard library's keys.
 	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -20,19 +19,11 @@ type service struct {
 }
 
 func start(t *testing.T, version string) service {
-	cmd := Node(t, "soap.js", version, password)
-	in, _ := cmd.StdinPipe()
-	out, _ := cmd.StdoutPipe()
-	cmd.Stderr = os.Stderr
-	if err := cmd.Start(); err != nil {
+	url, stop, err := StartScript(Node(t, "soap.js", version, password))
+	if t.Cleanup(stop); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { in.Close(); _ = cmd.Wait() })
-	var port int
-	if _, err := fmt.Fscan(out, &port); err != nil {
-		t.Fatal(err)
-	}
-	return service{t, fmt.Sprint("http://127.0.0.1:", port), version}
+	return service{t, url, version}
 }
 
 func (s service) at(action string) string {

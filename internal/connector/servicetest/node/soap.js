@@ -1,8 +1,8 @@
 // An order service on npm's soap server. It prints its port, and ends when its input does.
-// GET /taken returns what it has imported. Usage: node soap.js 1.1|1.2 PASSWORD
+// GET /taken returns what it has imported, and DELETE also forgets it. Usage: node soap.js 1.1|1.2 PASSWORD [ORDERS PAGE_SIZE]
 const http = require('http');
 const soap = require('soap');
-const [version, password] = process.argv.slice(2);
+const [version, password, listed = 5, pageSize = 2] = process.argv.slice(2);
 
 const element = (name, children) => `<xs:element name="${name}"><xs:complexType><xs:sequence>${children}</xs:sequence></xs:complexType></xs:element>`;
 const text = (name) => `<xs:element name="${name}" type="xs:string" minOccurs="0"/>`;
@@ -41,8 +41,9 @@ const service = { Service: { Port: {
   },
   List(request) {
     const after = Number(request?.after || 0);
-    const Order = [after + 1, after + 2].filter((id) => id <= 5).map((id) => ({ id, note: 'a & b' }));
-    return after + 2 < 5 ? { Order, next: after + 2 } : { Order };
+    const next = Math.min(after + Number(pageSize), listed);
+    const Order = Array.from({ length: next - after }, (_, i) => ({ id: after + i + 1, note: 'a & b' }));
+    return next < listed ? { Order, next } : { Order };
   },
 } } };
 
@@ -55,7 +56,7 @@ function authenticate(security) {
   return Password.$value === (digested ? soap.passwordDigest(Nonce.$value, Created, password) : password);
 }
 
-const server = http.createServer((request, response) => response.end(JSON.stringify(taken)));
+const server = http.createServer((request, response) => response.end(JSON.stringify(request.method === 'DELETE' ? taken.splice(0) : taken)));
 server.listen(0, '127.0.0.1', () => {
   const callback = () => console.log(server.address().port);
   soap.listen(server, { path: '/orders', services: service, xml: wsdl, forceSoap12Headers: version === '1.2', callback }).authenticate = authenticate;

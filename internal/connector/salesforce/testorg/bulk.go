@@ -1,4 +1,4 @@
-package salesforce_test
+package testorg
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"time"
 
-	. "tranche/internal/connector/servicetest"
+	"tranche/internal/connector/servicetest"
 )
 
 type bulkJob struct {
@@ -25,45 +25,48 @@ type bulkJob struct {
 	Processed    int    `json:"numberRecordsProcessed"`
 	CreatedDate  string `json:"createdDate"`
 
+	columns []string // of a query
+	rows    [][]string
 	upload  [][]string
 	results map[string][][]string // by the end of their path
 }
 
-func (o *org) createJob(w http.ResponseWriter, r *http.Request) {
+func (o *Org) createJob(w http.ResponseWriter, r *http.Request) {
 	job := &bulkJob{ID: fmt.Sprint("750", len(o.jobs)), State: "Open", CreatedDate: time.Now().Format("2006-01-02T15:04:05.000-0700")}
 	if err := json.NewDecoder(r.Body).Decode(job); err != nil || (job.Operation == "upsert") != (job.ExternalID == "Ext__c") {
-		fail(w, 400, "INVALIDJOB", "bad job")
+		Fail(w, 400, "INVALIDJOB", "bad job")
 		return
 	}
 	if o.jobs[job.ID] = job; r.PathValue("kind") == "query" {
 		job.State = "UploadComplete"
+		job.columns, job.rows = o.selection(job.Query)
 	}
-	Answer(w, 200, job)
+	servicetest.Answer(w, 200, job)
 }
 
-func (o *org) job(w http.ResponseWriter, r *http.Request) {
+func (o *Org) job(w http.ResponseWriter, r *http.Request) {
 	job, part := o.jobs[r.PathValue("id")], r.PathValue("part")
 	switch {
 	case job == nil:
-		fail(w, 404, "NOT_FOUND", "no such job")
+		Fail(w, 404, "NOT_FOUND", "no such job")
 	case r.Method != http.MethodGet && job.State != "Open", r.Method == http.MethodPut && job.upload != nil:
-		fail(w, 400, "INVALIDJOBSTATE", "the job is closed, or has its data")
+		Fail(w, 400, "INVALIDJOBSTATE", "the job is closed, or has its data")
 	case r.Method == http.MethodPut && part == "batches":
 		text, _ := io.ReadAll(r.Body)
 		rows, err := csv.NewReader(bytes.NewReader(text)).ReadAll()
 		if job.upload = rows; err != nil || len(text) > 100e6 || r.Header.Get("Content-Type") != "text/csv" {
-			fail(w, 400, "INVALIDBATCH", fmt.Sprint(err))
+			Fail(w, 400, "INVALIDBATCH", fmt.Sprint(err))
 			return
 		}
 		w.WriteHeader(http.StatusCreated)
 	case r.Method == http.MethodPatch:
 		_ = json.NewDecoder(r.Body).Decode(job)
-		Answer(w, 200, job)
+		servicetest.Answer(w, 200, job)
 	case part == "":
 		o.advance(job)
-		Answer(w, 200, job)
+		servicetest.Answer(w, 200, job)
 	case part == "results":
-		columns, rows := o.selection(job.Query)
+		columns, rows := job.columns, job.rows
 		from, _ := strconv.Atoi(r.URL.Query().Get("locator"))
 		to, locator := min(from+2000, len(rows)), "null"
 		if to < len(rows) {
@@ -76,7 +79,7 @@ func (o *org) job(w http.ResponseWriter, r *http.Request) {
 		}
 		writeCSV(w, rows[from:to])
 	case job.results[part] == nil:
-		fail(w, 404, "NOT_FOUND", "no such results")
+		Fail(w, 404, "NOT_FOUND", "no such results")
 	default:
 		writeCSV(w, shuffled(job.results[part]))
 	}
@@ -98,7 +101,7 @@ func shuffled(table [][]string) (rows [][]string) {
 }
 
 // advance moves a job on by one state each time it is looked at.
-func (o *org) advance(job *bulkJob) {
+func (o *Org) advance(job *bulkJob) {
 	if job.State == "UploadComplete" {
 		job.State = "InProgress"
 	} else if job.State == "InProgress" {
@@ -108,7 +111,7 @@ func (o *org) advance(job *bulkJob) {
 	}
 }
 
-func (o *org) ingest(job *bulkJob) {
+func (o *Org) ingest(job *bulkJob) {
 	header, rows := job.upload[0], job.upload[1:]
 	job.results = map[string][][]string{
 		"successfulResults":  {append([]string{"sf__Id", "sf__Created"}, header...)},

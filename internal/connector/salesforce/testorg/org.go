@@ -1,4 +1,5 @@
-package salesforce_test
+// Package testorg stands in for Salesforce in tests and benchmarks.
+package testorg
 
 import (
 	"cmp"
@@ -12,17 +13,18 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
-	. "tranche/internal/connector/servicetest"
+	"tranche/internal/connector/servicetest"
 )
 
 const (
-	api          = "/services/data/v60.0"
-	clientSecret = "plantedClientSecret"
+	// API starts the path of every call but the login.
+	API = "/services/data/v60.0"
+	// ClientSecret goes with the client id app.
+	ClientSecret = "plantedClientSecret"
 )
 
 var accountFields = []string{"Id", "Name", "Phone", "Ext__c", "Seen__c", "ParentId"}
@@ -30,14 +32,12 @@ var accountFields = []string{"Id", "Name", "Phone", "Ext__c", "Seen__c", "Parent
 // account holds the fields that are not null.
 type account map[string]string
 
-// org is a Salesforce org with one object, Account, that keeps to the documented limits.
-type org struct {
-	*Server
-	t *testing.T
-	// intercept may answer a call in the org's place.
-	intercept func(http.ResponseWriter, Call) bool
-	key       *rsa.PublicKey
+// Org has one object, Account, and keeps to the documented limits.
+type Org struct {
+	// Key verifies the JWTs of ann@example.com.
+	Key *rsa.PublicKey
 
+	routes   http.ServeMux
 	mu       sync.Mutex
 	logins   int
 	accounts []account       // a deleted one is nil
@@ -46,9 +46,9 @@ type org struct {
 	jobs     map[string]*bulkJob
 }
 
-func newOrg(t *testing.T, intercept func(http.ResponseWriter, Call) bool) *org {
-	o := &org{t: t, intercept: intercept, byExt: map[string]int{}, locked: map[string]bool{}, jobs: map[string]*bulkJob{}}
-	routes := http.NewServeMux()
+// New returns an empty org.
+func New() *Org {
+	o := &Org{byExt: map[string]int{}, locked: map[string]bool{}, jobs: map[string]*bulkJob{}}
 	for pattern, handle := range map[string]http.HandlerFunc{
 		"GET /sobjects/Account/describe":           o.describe,
 		"/composite/sobjects":                      o.collection,
@@ -59,55 +59,76 @@ func newOrg(t *testing.T, intercept func(http.ResponseWriter, Call) bool) *org {
 		"/jobs/{kind}/{id}":        o.job,
 		"/jobs/{kind}/{id}/{part}": o.job,
 	} {
-		routes.Handle(strings.Replace(pattern, "/", api+"/", 1), handle)
+		o.routes.Handle(strings.Replace(pattern, "/", API+"/", 1), handle)
 	}
-	o.Server = Serve(t, func(w http.ResponseWriter, c Call) {
-		if intercept != nil && intercept(w, c) {
-			return
-		}
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		switch {
-		case c.URL.Path == "/services/oauth2/token":
-			o.login(w, c.Request)
-		case c.Header.Get("Authorization") != fmt.Sprint("Bearer plantedToken", o.logins):
-			fail(w, 401, "INVALID_SESSION_ID", "Session expired or invalid: "+c.Header.Get("Authorization"))
-		default:
-			routes.ServeHTTP(w, c.Request)
-		}
-	})
 	return o
 }
 
-func fail(w http.ResponseWriter, status int, code, message string) {
-	Answer(w, status, []map[string]string{{"errorCode": code, "message": message}})
+func (o *Org) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	switch {
+	case r.URL.Path == "/services/oauth2/token":
+		o.login(w, r)
+	case r.Header.Get("Authorization") != fmt.Sprint("Bearer plantedToken", o.logins):
+		Fail(w, 401, "INVALID_SESSION_ID", "Session expired or invalid: "+r.Header.Get("Authorization"))
+	default:
+		o.routes.ServeHTTP(w, r)
+	}
 }
 
-func (o *org) login(w http.ResponseWriter, r *http.Request) {
+// LockRow makes the next write of an account with this name meet a lock.
+func (o *Org) LockRow(name string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.locked[name] = true
+}
+
+// Insert adds an account.
+func (o *Org) Insert(fields map[string]string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.write("insert", fields)
+}
+
+// Select returns some fields of every account.
+func (o *Org) Select(fields string) [][]string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	_, rows := o.selection("SELECT " + fields + " FROM Account")
+	return rows
+}
+
+// Fail answers with an error about the whole call.
+func Fail(w http.ResponseWriter, status int, code, message string) {
+	servicetest.Answer(w, status, []map[string]string{{"errorCode": code, "message": message}})
+}
+
+func (o *Org) login(w http.ResponseWriter, r *http.Request) {
 	id, secret, _ := r.BasicAuth()
-	ok := cmp.Or(id, r.FormValue("client_id")) == "app" && cmp.Or(secret, r.FormValue("client_secret")) == clientSecret && r.FormValue("grant_type") == "client_credentials"
+	ok := cmp.Or(id, r.FormValue("client_id")) == "app" && cmp.Or(secret, r.FormValue("client_secret")) == ClientSecret && r.FormValue("grant_type") == "client_credentials"
 	if r.FormValue("grant_type") == "urn:ietf:params:oauth:grant-type:jwt-bearer" {
 		var claims jwt.RegisteredClaims
-		_, err := jwt.ParseWithClaims(r.FormValue("assertion"), &claims, func(*jwt.Token) (any, error) { return o.key, nil }, jwt.WithValidMethods([]string{"RS256"}),
+		_, err := jwt.ParseWithClaims(r.FormValue("assertion"), &claims, func(*jwt.Token) (any, error) { return o.Key, nil }, jwt.WithValidMethods([]string{"RS256"}),
 			jwt.WithIssuer("app"), jwt.WithSubject("ann@example.com"), jwt.WithAudience("https://login.salesforce.com"), jwt.WithExpirationRequired())
 		ok = err == nil && time.Until(claims.ExpiresAt.Time) <= 3*time.Minute
 	}
 	if !ok {
-		Answer(w, 400, map[string]string{"error": "invalid_client", "error_description": r.Form.Encode()})
+		servicetest.Answer(w, 400, map[string]string{"error": "invalid_client", "error_description": r.Form.Encode()})
 		return
 	}
 	o.logins++
 	url := "http://" + r.Host
-	Answer(w, 200, map[string]string{"access_token": fmt.Sprint("plantedToken", o.logins), "instance_url": url, "token_type": "Bearer", "id": url + "/id/00D/005"})
+	servicetest.Answer(w, 200, map[string]string{"access_token": fmt.Sprint("plantedToken", o.logins), "instance_url": url, "token_type": "Bearer", "id": url + "/id/00D/005"})
 }
 
-func (o *org) describe(w http.ResponseWriter, _ *http.Request) {
+func (o *Org) describe(w http.ResponseWriter, _ *http.Request) {
 	var fields []map[string]any
 	for _, name := range accountFields {
 		fields = append(fields, map[string]any{"name": name, "relationshipName": nil})
 	}
 	fields[len(fields)-1]["relationshipName"] = "Parent"
-	Answer(w, 200, map[string]any{"fields": fields})
+	servicetest.Answer(w, 200, map[string]any{"fields": fields})
 }
 
 func unknownField(names []string) string {
@@ -120,7 +141,7 @@ func unknownField(names []string) string {
 }
 
 // write applies one change, in which an empty value is null. It returns the record's id, or an error's code.
-func (o *org) write(operation string, change account) (id, code string) {
+func (o *Org) write(operation string, change account) (id, code string) {
 	index, found := o.byExt[strings.ToLower(change["Ext__c"])]
 	if operation == "update" || operation == "delete" {
 		if _, err := fmt.Sscanf(change["Id"], "001%d", &index); err != nil || index >= len(o.accounts) {
@@ -164,7 +185,7 @@ func (o *org) write(operation string, change account) (id, code string) {
 }
 
 // writeAll applies changes, and fails every one whose key occurs twice among them.
-func (o *org) writeAll(operation string, changes []account, report func(i int, id, code string)) {
+func (o *Org) writeAll(operation string, changes []account, report func(i int, id, code string)) {
 	times := map[string]int{}
 	key := func(change account) string { return strings.ToLower(change["Id"] + change["Ext__c"]) }
 	for _, change := range changes {
@@ -180,7 +201,7 @@ func (o *org) writeAll(operation string, changes []account, report func(i int, i
 	}
 }
 
-func (o *org) collection(w http.ResponseWriter, r *http.Request) {
+func (o *Org) collection(w http.ResponseWriter, r *http.Request) {
 	operation := map[string]string{"POST": "insert", "PATCH": "update", "DELETE": "delete"}[r.Method]
 	if strings.HasSuffix(r.URL.Path, "Ext__c") {
 		operation = "upsert"
@@ -194,13 +215,13 @@ func (o *org) collection(w http.ResponseWriter, r *http.Request) {
 	for _, record := range body.Records {
 		change, code := changeOf(record)
 		if code != "" {
-			fail(w, 400, code, "Cannot deserialize the record")
+			Fail(w, 400, code, "Cannot deserialize the record")
 			return
 		}
 		changes = append(changes, change)
 	}
 	if len(changes) == 0 || len(changes) > 200 {
-		fail(w, 400, []string{"REQUIRED_FIELD_MISSING", "EXCEEDED_ID_LIMIT"}[min(len(changes), 1)], "1 to 200 records")
+		Fail(w, 400, []string{"REQUIRED_FIELD_MISSING", "EXCEEDED_ID_LIMIT"}[min(len(changes), 1)], "1 to 200 records")
 		return
 	}
 	var results []any
@@ -211,7 +232,7 @@ func (o *org) collection(w http.ResponseWriter, r *http.Request) {
 			results = append(results, map[string]any{"success": false, "errors": []any{map[string]any{"statusCode": code, "message": "no", "fields": []string{"Name"}}}})
 		}
 	})
-	Answer(w, 200, results)
+	servicetest.Answer(w, 200, results)
 }
 
 func changeOf(record map[string]any) (change account, code string) {
@@ -241,7 +262,7 @@ func changeOf(record map[string]any) (change account, code string) {
 var soql = regexp.MustCompile(`(?i)^SELECT (.*) FROM Account$`)
 
 // selection returns a query's columns as the org spells them, and its rows.
-func (o *org) selection(query string) (columns []string, rows [][]string) {
+func (o *Org) selection(query string) (columns []string, rows [][]string) {
 	for name := range strings.SplitSeq(soql.FindStringSubmatch(query)[1], ", ") {
 		known := append(slices.Clip(accountFields), "Parent.Name")
 		columns = append(columns, known[slices.IndexFunc(known, func(field string) bool { return strings.EqualFold(field, name) })])
@@ -249,8 +270,8 @@ func (o *org) selection(query string) (columns []string, rows [][]string) {
 	for _, a := range o.accounts {
 		var row []string
 		for _, column := range columns {
-			var parent int
-			if _, err := fmt.Sscanf(a["ParentId"], "001%d", &parent); err == nil && column == "Parent.Name" {
+			if column == "Parent.Name" && a["ParentId"] != "" {
+				parent, _ := strconv.Atoi(a["ParentId"][3:])
 				row = append(row, o.accounts[parent]["Name"])
 			} else {
 				row = append(row, strings.Replace(a[column], ".000Z", ".000+0000", 1))
@@ -263,13 +284,14 @@ func (o *org) selection(query string) (columns []string, rows [][]string) {
 	return columns, rows
 }
 
-func (o *org) query(w http.ResponseWriter, r *http.Request) {
+func (o *Org) query(w http.ResponseWriter, r *http.Request) {
 	id, offset, _ := strings.Cut(r.PathValue("locator"), "-")
 	if id == "" {
 		id = fmt.Sprint("01g", len(o.jobs))
-		o.jobs[id] = &bulkJob{Query: r.URL.Query().Get("q")}
+		o.jobs[id] = new(bulkJob)
+		o.jobs[id].columns, o.jobs[id].rows = o.selection(r.URL.Query().Get("q"))
 	}
-	columns, rows := o.selection(o.jobs[id].Query)
+	columns, rows := o.jobs[id].columns, o.jobs[id].rows
 	from, _ := strconv.Atoi(offset)
 	to := min(from+2000, len(rows))
 	records := []any{}
@@ -288,7 +310,7 @@ func (o *org) query(w http.ResponseWriter, r *http.Request) {
 	}
 	page := map[string]any{"totalSize": len(rows), "done": to == len(rows), "records": records}
 	if to < len(rows) {
-		page["nextRecordsUrl"] = fmt.Sprintf("%s/query/%s-%d", api, id, to)
+		page["nextRecordsUrl"] = fmt.Sprintf("%s/query/%s-%d", API, id, to)
 	}
-	Answer(w, 200, page)
+	servicetest.Answer(w, 200, page)
 }
