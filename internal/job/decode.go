@@ -1,7 +1,6 @@
 package job
 
 import (
-	"encoding"
 	"fmt"
 	"math"
 	"reflect"
@@ -20,9 +19,6 @@ type selfDecoder interface {
 func decode(n *node, to reflect.Value, name string) error {
 	if custom, ok := to.Addr().Interface().(selfDecoder); ok {
 		return custom.decode(n, name)
-	}
-	if _, ok := to.Addr().Interface().(encoding.TextUnmarshaler); ok {
-		return decodeScalar(n, to, name)
 	}
 	switch to.Kind() {
 	case reflect.Pointer:
@@ -68,12 +64,6 @@ func decodeScalar(n *node, to reflect.Value, name string) error {
 		return err
 	}
 	wrong := func(wanted string) error { return Errorf(n.line, "%s must be %s, not %q", name, wanted, n.text) }
-	if text, ok := to.Addr().Interface().(encoding.TextUnmarshaler); ok {
-		if err := text.UnmarshalText([]byte(n.text)); err != nil {
-			return Errorf(n.line, "%s: %v", name, err)
-		}
-		return nil
-	}
 	switch {
 	case to.Type() == reflect.TypeFor[time.Duration]():
 		d, err := time.ParseDuration(strings.ReplaceAll(n.text, " ", ""))
@@ -116,6 +106,9 @@ func parseBool(text string) (value, ok bool) {
 }
 
 func decodeStruct(n *node, to reflect.Value, name string) error {
+	if kindsOf(to.Type()) != nil && n.form == scalarForm && !n.null() {
+		return Errorf(n.line, "%s takes a kind and an address, as in `source: {file: in.csv}` or `targets: {NAME: {file: out.csv}}`", name)
+	}
 	if err := n.needMapping(name); err != nil {
 		return err
 	}
@@ -151,25 +144,30 @@ func decodeSetting(e Entry[*node], field reflect.StructField, to reflect.Value) 
 		}
 		to = to.Field(i)
 	}
-	value := *e.Value
-	if value.form == mappingForm || value.blank() {
-		value.line = e.Line
-	}
-	if enum := field.Tag.Get("enum"); enum != "" && value.form == scalarForm && !value.blank() {
-		choices := strings.Split(enum, ",")
+	value := valueOf(e)
+	if choices := choicesOf(field); len(choices) > 0 && value.form == scalarForm && !value.blank() {
 		i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, value.text) })
 		if i < 0 {
 			return Errorf(e.Line, "%s cannot be %q: %s", e.Name, value.text, Suggest(value.text, choices))
 		}
 		value.text = choices[i]
 	}
-	if err := decode(&value, to, e.Name); err != nil {
+	if err := decode(value, to, e.Name); err != nil {
 		return err
 	}
 	if field.Tag.Get("positive") == "true" && to.IsZero() {
 		return Errorf(e.Line, "%s must be at least 1: remove it for the default", e.Name)
 	}
 	return nil
+}
+
+// valueOf returns a copy of an entry's value. One that does not start beside its key gets the key's line.
+func valueOf(e Entry[*node]) *node {
+	value := *e.Value
+	if value.form == mappingForm || value.blank() {
+		value.line = e.Line
+	}
+	return &value
 }
 
 // chooseKind returns the one kind of t that n names, or "" if t has no kinds.

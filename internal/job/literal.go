@@ -18,6 +18,11 @@ func (l *Literal) decode(n *node, _ string) error {
 	return nil
 }
 
+// MarshalJSON gives the literal as text, in which false and 0 stay apart from a setting that is not given.
+func (l Literal) MarshalJSON() ([]byte, error) {
+	return record.AppendJSONString(nil, string(l.AppendJSON(nil))), nil
+}
+
 func (n *node) value() record.Value {
 	switch {
 	case n.form == listForm:

@@ -2,10 +2,12 @@ package job
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // Lambda and Windows have no zone files.
@@ -13,6 +15,9 @@ import (
 
 // Load reads the job file at path.
 func Load(path string) (*Job, error) {
+	if regexp.MustCompile(`(?i)\.(csv|tsv|jsonl|ndjson|xml|parquet|xlsx|gz|zst)$`).MatchString(path) {
+		return nil, Errorf(0, "%s is a source, not a job: `tranche init %[1]s > job.yaml` makes a job for it", path)
+	}
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, Errorf(0, "cannot read the job file: %v", err)
@@ -92,8 +97,27 @@ func (j *Job) check() error {
 		}
 	}
 	_, err := j.Zone()
-	return err
+	return cmp.Or(err, j.checkAddresses())
 }
+
+// checkAddresses refuses what only a shell expands, which would otherwise become a folder named ~ or $HOME.
+func (j *Job) checkAddresses() error {
+	shell := regexp.MustCompile(`^(?:sqlite:)?(~|\$\w+|%\w+%)(?:[/\\]|$)`)
+	for _, s := range j.Connections() {
+		key := s.Keys[len(s.Keys)-1]
+		if key != "results" && !slices.Contains(kindsOf(reflect.TypeFor[Target]()), key) {
+			continue
+		}
+		if found := shell.FindStringSubmatch(fmt.Sprint(s.Value)); found != nil {
+			name := cmp.Or(strings.Trim(found[1], "~$%"), "HOME")
+			return Errorf(j.Line(s.Keys...), "%s: a job file does not expand %s: write ${%s}", key, found[1], name)
+		}
+	}
+	return nil
+}
+
+// IsName reports whether text can name a job or a target.
+func IsName(text string) bool { return checkName("", text, 0) == nil }
 
 // checkName admits what is a plain folder name on every system.
 func checkName(of, name string, line int) error {

@@ -34,11 +34,8 @@ func (m *Named[T]) decode(n *node, name string) error {
 		return err
 	}
 	for _, e := range n.entries {
-		entry, value := Entry[T]{Name: e.Name, Line: e.Line}, *e.Value
-		if value.form == mappingForm || value.blank() {
-			value.line = e.Line
-		}
-		if err := decode(&value, reflect.ValueOf(&entry.Value).Elem(), name+"."+e.Name); err != nil {
+		entry := Entry[T]{Name: e.Name, Line: e.Line}
+		if err := decode(valueOf(e), reflect.ValueOf(&entry.Value).Elem(), name+"."+e.Name); err != nil {
 			return err
 		}
 		*m = append(*m, entry)

@@ -14,11 +14,7 @@ func settingsOf(t reflect.Type, kind string) Named[reflect.StructField] {
 		key, option, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		switch {
 		case option == "inline" || kind != "" && field.Tag.Get("kind") == kind:
-			inner := field.Type
-			if inner.Kind() == reflect.Pointer {
-				inner = inner.Elem()
-			}
-			for _, s := range settingsOf(inner, "") {
+			for _, s := range settingsOf(elem(field.Type), "") {
 				s.Value.Index = slices.Concat(field.Index, s.Value.Index)
 				settings = append(settings, s)
 			}
@@ -27,6 +23,19 @@ func settingsOf(t reflect.Type, kind string) Named[reflect.StructField] {
 		}
 	}
 	return settings
+}
+
+// elem returns what a pointer points to, and any other type as it is.
+func elem(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}
+
+// choicesOf lists the values of a setting that takes only a few.
+func choicesOf(field reflect.StructField) []string {
+	return strings.FieldsFunc(field.Tag.Get("enum"), func(r rune) bool { return r == ',' })
 }
 
 func kindsOf(t reflect.Type) []string {

@@ -106,8 +106,3 @@ func (t *Type) decode(n *node, name string) error {
 	}
 	return err
 }
-
-// MarshalJSON gives the literal as text, in which false and 0 stay apart from a setting that is not given.
-func (l Literal) MarshalJSON() ([]byte, error) {
-	return record.AppendJSONString(nil, string(l.AppendJSON(nil))), nil
-}

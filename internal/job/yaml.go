@@ -58,6 +58,8 @@ func parseYAML(text []byte) (*node, error) {
 		return nil, Errorf(0, "the job file is not UTF-8 text: save it as UTF-8")
 	}
 	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text) + "\n")
+	// Text pasted from a web page has no-break spaces in its indentation and around its keys.
+	source = regexp.MustCompile(`(?m)^[ \x{A0}-]*([\w.-]+[ \x{A0}]*:[ \x{A0}]*)?`).ReplaceAllStringFunc(source, strings.NewReplacer("\u00a0", " ").Replace)
 	tokens := lexer.Tokenize(source)
 	for _, t := range tokens {
 		if t.Type == token.TagType {
@@ -91,7 +93,8 @@ func syntaxError(err error, lines []string) error {
 	at := min(max(cause.GetToken().Position.Line, 1), len(lines))
 	for _, known := range []struct{ pattern, fix string }{
 		{`^ *\t`, "indent with spaces, not tabs"},
-		{`^ *\x{A0}`, "indent with ordinary spaces, not no-break spaces"},
+		{`\x{A0}`, "the line has a no-break space: type an ordinary one"},
+		{"^ *```", "remove the ``` lines that were copied with the job"},
 		{`[{,] *\w+: +[^"'{,]*\$?\{[\w.:/-]+\}`, "inside { }, a value with braces needs quotes"},
 		{`: +"[^"]*\\`, `in double quotes a backslash starts an escape: use single quotes`},
 		{`(:|^ *-) +[^ '"{\[].*\?.*: `, `YAML takes the ": " of "a ? b : c" for a key: ` + quoteIt},

@@ -101,7 +101,7 @@ func sourceAt(ctx context.Context, request Request) (e endpoint, name string, er
 func jobName(from string) string {
 	name := []rune(strings.Trim(regexp.MustCompile(`[^\pL\pN_]+`).ReplaceAllString(from, "-"), "-"))
 	short := strings.TrimRight(string(name[:min(len(name), 24)]), "-")
-	if regexp.MustCompile(`(?i)^(|con|prn|aux|nul|com\d|lpt\d)$`).MatchString(short) { // Windows reserves these.
+	if !job.IsName(short) {
 		return "load"
 	}
 	return short

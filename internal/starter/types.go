@@ -22,7 +22,7 @@ const sampled = 1000
 // guess is a type that a column may have.
 type guess struct {
 	column string
-	look record.Kind // see looksLike
+	look   record.Kind // see looksLike
 	job.Type
 	// doubt says why the type is only suggested.
 	doubt string
