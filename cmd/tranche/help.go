@@ -2,11 +2,13 @@ package main
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"tranche/internal/job"
+	"tranche/internal/starter"
 )
 
 const description = `Tranche loads a large source into its targets, chunk by chunk, and accounts for every record.
@@ -38,6 +40,9 @@ func parse(args []string) (*kong.Context, error) {
 	if err == nil {
 		return chosen, nil
 	}
+	if slices.Contains(args, "--dry-run") {
+		return nil, job.Errorf(0, "there is no --dry-run: tranche preview, tranche check and tranche deploy --plan write nothing")
+	}
 	if mistake, ok := errors.AsType[*kong.ParseError](err); ok && mistake.Context.Selected() != nil {
 		command := mistake.Context.Selected()
 		return nil, job.Errorf(0, "%v\nUsage: tranche %s\nSee tranche %s --help.", err, command.Summary(), command.Name)
@@ -45,7 +50,7 @@ func parse(args []string) (*kong.Context, error) {
 	if strings.HasSuffix(args[0], ".yaml") || strings.HasSuffix(args[0], ".yml") {
 		return nil, job.Errorf(0, "a command comes first, as in: tranche run %s", shellWord(args[0]))
 	}
-	return nil, job.Errorf(0, "%v\nSee tranche --help.", err)
+	return nil, job.Errorf(0, "%v\nSee tranche --help.", strings.Replace(err.Error(), "unexpected argument", "unknown command", 1))
 }
 
 func examples(lines ...string) string { return "Examples:\n\n\t" + strings.Join(lines, "\n\t") }
@@ -95,6 +100,11 @@ func (logsCmd) Help() string { return examples("tranche logs job.yaml | grep FAI
 func (reportCmd) Help() string { return examples("tranche report job.yaml -o report.html") }
 
 func (pruneCmd) Help() string { return examples("tranche prune job.yaml --keep 30") }
+
+func (schemaCmd) Help() string {
+	return "A job from init names this file in its first line, where editors with the YAML language server look.\n\n" +
+		examples("tranche schema > "+starter.SchemaFile)
+}
 
 func (completionCmd) Help() string {
 	return examples(

@@ -120,11 +120,8 @@ type cancelCmd struct {
 }
 
 func (cmd *cancelCmd) Run(c *console) error {
-	return cmd.withRun(c, func(s *session, r run.Record) (err error) {
+	return cmd.withRun(c, func(s *session, r run.Record) error {
 		if err := s.app.Cancel(s.ctx, r, "cancelled on request"); err != nil {
-			return err
-		}
-		if r, err = run.LoadRecord(s.ctx, s.app.Store, r.ID); err != nil {
 			return err
 		}
 		return s.show(r)
@@ -183,11 +180,11 @@ func (s *session) report(id run.ID) (run.Record, run.Report, error) {
 
 // conclude shows how a run has ended, and fails unless it has succeeded.
 func (s *session) conclude(id run.ID) error {
-	_, report, err := s.report(id)
+	r, report, err := s.report(id)
 	if err != nil {
 		return err
 	}
-	s.summarize(s.err, report)
+	s.err.Summary(report, s.nextSteps(r, report))
 	if s.args.JSON {
 		if err := s.printJSON(report); err != nil {
 			return err

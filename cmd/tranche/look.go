@@ -21,15 +21,16 @@ type statusCmd struct {
 
 func (cmd *statusCmd) Run(c *console) error { return cmd.withRun(c, (*session).show) }
 
+// show prints a run as it now stands.
 func (s *session) show(r run.Record) error {
-	report, err := s.app.Report(s.ctx, r)
+	r, report, err := s.report(r.ID)
 	if err != nil {
 		return err
 	}
 	if s.args.JSON {
 		return s.printJSON(report)
 	}
-	s.summarize(view.NewScreen(s.out), report)
+	view.NewScreen(s.out).Summary(report, s.nextSteps(r, report))
 	return nil
 }
 
@@ -73,7 +74,7 @@ func (cmd *reportCmd) Run(c *console) error {
 			return err
 		}
 		var html bytes.Buffer
-		if err := page.Write(s.interrupt, &html, s.app.Env, r, report, view.NextSteps(report, s.commandFor(report))); err != nil {
+		if err := page.Write(s.interrupt, &html, s.app.Env, r, report, s.nextSteps(r, report)); err != nil {
 			return err
 		}
 		if cmd.Out == "-" || cmd.Out == "" && !cmd.JSON && !view.NewScreen(s.out).IsTerminal() {
@@ -84,7 +85,8 @@ func (cmd *reportCmd) Run(c *console) error {
 		if err := os.WriteFile(path, html.Bytes(), 0o666); err != nil {
 			return err
 		}
-		if s.err.Printf("Wrote %s\n", path); cmd.JSON {
+		s.err.Printf("Wrote %s\n", path)
+		if cmd.JSON {
 			return s.printJSON(report)
 		}
 		return nil

@@ -41,6 +41,7 @@ type commands struct {
 	Deploy  deployCmd  `cmd:"" group:"aws" help:"Create or update the job's stack."`
 	Destroy destroyCmd `cmd:"" group:"aws" help:"Delete the job's stack, and keep its history and outputs."`
 
+	Schema     schemaCmd     `cmd:"" group:"setup" help:"Print the JSON Schema of the job file, for editors."`
 	Completion completionCmd `cmd:"" group:"setup" help:"Print the script that completes commands in bash, zsh or fish."`
 	Complete   completeCmd   `cmd:"" hidden:"" passthrough:""`
 

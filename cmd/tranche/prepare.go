@@ -102,3 +102,7 @@ func (cmd *checkCmd) Run(c *console) error {
 		return err
 	})
 }
+
+type schemaCmd struct{}
+
+func (schemaCmd) Run(c *console) error { return c.printJSON(job.JSONSchema()) }

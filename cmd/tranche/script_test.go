@@ -22,15 +22,20 @@ import (
 // TestScripts runs each story in testdata against the real command, with a service of its own at $SERVICE.
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	path := pathWithTranche(t)
+	runScripts(t, "testdata")
+}
+
+// runScripts gives each script in a folder a copy of the examples.
+func runScripts(t *testing.T, dir string) {
+	path := "PATH=" + filepath.Dir(testkit.Tranche(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			s := newService()
 			env.Defer(s.close)
 			env.Values[serviceKey{}] = s
 			env.Vars = append(env.Vars, path, "SERVICE="+s.URL, "AWS_EC2_METADATA_DISABLED=true")
-			return nil
+			return copyExamples(filepath.Join(env.WorkDir, "examples"))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exit": exitScript, "until": untilScript, "json": jsonScript, "sed": sedScript, "sql": sqlScript, "numbers": numbersScript, "service": serviceScript,
@@ -38,8 +43,20 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-func pathWithTranche(t *testing.T) string {
-	return "PATH=" + filepath.Dir(testkit.Tranche(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
+// copyExamples leaves out what running them in the checkout has made.
+func copyExamples(to string) error {
+	paths, _ := filepath.Glob("../../examples/*/*.*")
+	for _, path := range paths {
+		if filepath.Base(path) == ".tranche" {
+			continue
+		}
+		folder := filepath.Join(to, filepath.Base(filepath.Dir(path)))
+		text, err := os.ReadFile(path)
+		if err := errors.Join(err, os.MkdirAll(folder, 0o777), os.WriteFile(filepath.Join(folder, filepath.Base(path)), text, 0o666)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // exit CODE COMMAND... runs a command that must end with that exit code.

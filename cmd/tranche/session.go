@@ -4,14 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"regexp"
 	"strings"
 
 	"tranche/internal/app"
 	"tranche/internal/job"
 	"tranche/internal/run"
-	"tranche/internal/view"
 )
 
 // jobArgs are what every command about a job takes.
@@ -107,26 +104,4 @@ func (c *console) printJSON(value any) error {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
-}
-
-// summarize shows a report on a screen, with commands that can be pasted.
-func (s *session) summarize(on view.Screen, report run.Report) {
-	on.Summary(report, s.commandFor(report))
-}
-
-// commandFor returns a function that spells out a command about a run.
-func (s *session) commandFor(report run.Report) func(verb string) string {
-	return func(verb string) string {
-		if verb == "run" {
-			return "tranche run " + s.args.words()
-		}
-		return fmt.Sprintf("tranche %s %s %s", verb, s.args.words(), report.Run)
-	}
-}
-
-func shellWord(word string) string {
-	if regexp.MustCompile(`^[\w./:\\-]+$`).MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -45,12 +45,12 @@ func (p *Progress) Show(r run.Report, ahead run.ID) {
 		p.Printf("%s\n", line)
 		return
 	}
-	width, bar := p.Width(), ""
-	if length := int64(min(20, width-cells(line)-2)); total > 0 && length >= 5 {
+	width, bar := p.Width()-len("^C "), "" // The echo of Ctrl-C must not wrap the line.
+	if length := int64(min(20, width-cells(line)-1)); total > 0 && length >= 5 {
 		full := int(max(0, min(length, length*done/total)))
 		bar = p.paint(green, strings.Repeat("█", full)) + strings.Repeat("░", int(length)-full) + " "
 	}
-	p.Printf("\r%s%s\x1b[K", bar, cut(line, width-1))
+	p.Printf("\r%s%s\x1b[K", bar, cut(line, width))
 	p.drawn = true
 }
 

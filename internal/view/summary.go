@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,9 +13,12 @@ import (
 // listed is how many files, sources or failed chunks a summary names.
 const listed = 5
 
+// Step is something to do after a run.
+type Step struct{ Advice, Command string }
+
 // Summary shows a run: each target as a sum that adds up, and for a run that needs attention, its
-// cause and what to type next. Command returns the command line of a verb for this job.
-func (s Screen) Summary(r run.Report, command func(verb string) string) {
+// cause and what to type next.
+func (s Screen) Summary(r run.Report, steps []Step) {
 	s.Printf("Run %s %s", r.Run, s.state(r.State))
 	if !r.Ended.IsZero() {
 		s.Printf(" after %s", Duration(r.Ended.Sub(r.Started)))
@@ -29,6 +31,9 @@ func (s Screen) Summary(r run.Report, command func(verb string) string) {
 
 	var rows [][]string
 	row := func(name, text string) { rows = append(rows, []string{oneLine(name), oneLine(text)}) }
+	if r.RetryOf != "" {
+		row("retry of", string(r.RetryOf))
+	}
 	for _, name := range r.TargetOrder {
 		target := r.Targets[name]
 		row(name, sum(r, target))
@@ -55,8 +60,8 @@ func (s Screen) Summary(r run.Report, command func(verb string) string) {
 	if r.Error != "" {
 		s.Printf("%s %s\n", s.paint(red, "Cause:"), Plain(r.Error))
 	}
-	for _, step := range NextSteps(r, command) {
-		s.Printf("%s: %s\n", step.Advice, step.Command)
+	for _, step := range steps {
+		s.Printf("%s: %s\n", step.Advice, Plain(step.Command))
 	}
 }
 
@@ -117,10 +122,11 @@ func unusual(sources []run.SourceReport) []string {
 }
 
 func failures(r run.Report) (lines []string) {
+	if len(r.FailedChunks) == 1 {
+		return nil // It is the run's cause.
+	}
 	for _, f := range r.FailedChunks {
-		if len(r.FailedChunks) > 1 {
-			lines = append(lines, fmt.Sprintf("chunk %d at %s: %s", f.Chunk, f.Target, f.Error))
-		}
+		lines = append(lines, fmt.Sprintf("chunk %d at %s: %s", f.Chunk, f.Target, f.Error))
 	}
 	return lines
 }
@@ -130,52 +136,4 @@ func first(lines []string, thing string) []string {
 		return lines
 	}
 	return append(lines[:listed-1:listed-1], "and "+Plural(int64(len(lines)-listed+1), "more "+thing))
-}
-
-// Step is something to do after a run.
-type Step struct{ Advice, Command string }
-
-// NextSteps says what to do about a run that has rejects or has stopped.
-func NextSteps(r run.Report, command func(verb string) string) (steps []Step) {
-	add := func(advice, line string) { steps = append(steps, Step{advice, line}) }
-	inDoubt := false
-	for _, t := range r.Targets {
-		inDoubt = inDoubt || t.InDoubt > t.Skipped
-	}
-	if r.Rejects > 0 {
-		add("See the "+Plural(r.Rejects, "reject"), command("rejects"))
-	}
-	switch {
-	case r.State == run.Succeeded && r.Rejects > 0:
-		add("Save and correct that output, then", command("retry")+" --from FILE")
-	case r.State != run.Failed && r.State != run.Cancelled:
-	case inDoubt:
-		add("See the records in doubt", command("rejects"))
-		add("If the target lacks them", command("resume")+" --in-doubt resend")
-		add("If it has them", command("resume")+" --in-doubt skip")
-	case r.Cause == run.SourceAtFault:
-		add("Correct the source or the job, then"+again(r), command("run"))
-	case r.Cause == run.TooManyRejects:
-		add("Correct the source, then"+again(r), command("run"))
-		add("Or raise errors.max_rejects, then", command("resume"))
-	case r.State == run.Cancelled:
-		add("To go on", command("resume"))
-	default:
-		add("Fix the cause, then", command("resume"))
-	}
-	return steps
-}
-
-// again warns that a new run knows nothing of what this one has delivered.
-func again(r run.Report) string {
-	var have []string
-	for _, name := range r.TargetOrder {
-		if t := r.Targets[name]; !t.Staged && t.Written > 0 {
-			have = append(have, name+" the "+Plural(t.Written, "record"))
-		}
-	}
-	if have == nil {
-		return ""
-	}
-	return " start anew, which sends " + strings.Join(have, " and ") + " again"
 }

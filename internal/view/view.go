@@ -23,7 +23,7 @@ type Screen struct {
 // NewScreen looks at what to is. Colour needs a terminal, and NO_COLOR unset.
 func NewScreen(to io.Writer) Screen {
 	s := Screen{Writer: to}
-	if file, ok := to.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+	if file, ok := to.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" && takesEscapes(file) {
 		s.terminal, s.color = file, os.Getenv("NO_COLOR") == ""
 	}
 	return s
