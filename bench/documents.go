@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,17 +44,14 @@ func documentCases() []Case {
 			t.Job = strings.Replace(workload.OrdersJob, "orders.csv", "orders.json", 1)
 			return jsonOrders(t, "json", asIs)
 		}},
-		{Name: "xml to csv", Rows: 600_000, SetUp: fromXML(asIs)},
-		{Name: "xml to csv, escapes", Rows: 200_000, SetUp: fromXML(escapes)},
+		{Name: "xml to csv", Rows: 300_000, SetUp: fromXML(asIs)},
+		{Name: "xml to csv, escapes", Rows: 150_000, SetUp: fromXML(escapes)},
 		{Name: "xml to csv, non-ASCII", Rows: 200_000, SetUp: fromXML(nonASCII)},
 		{Name: "xml to csv, 1 GB", Rows: 2_700_000, UsualOnly: true, SetUp: func(t *Trial) error {
 			t.Job = strings.Replace(workload.OrdersJob, "orders.csv", "orders.xml", 1)
 			return xmlOrders(t, asIs)
 		}},
-		{Name: "xml from csv", SetUp: func(t *Trial) error {
-			t.Job = strings.Replace(workload.OrdersJob, "out.csv", "out.xml", 1)
-			return t.Orders()
-		}},
+		{Name: "xml from csv", Rows: 600_000, SetUp: ordersBesideLoop("encoding/xml", "xml")},
 	}
 }
 
@@ -142,12 +138,8 @@ func wideJSON(t *Trial) error {
 // fromXML copies every field, beside a loop over encoding/xml.
 func fromXML(change orderChange) func(*Trial) error {
 	return func(t *Trial) error {
-		t.Job, t.Check = "source: {file: orders.xml}\ntargets: {out: {file: out.csv}}\n", t.SameBytes("out.csv", "peer.csv")
-		t.Peer, t.PeerName = []string{t.Path("xmlloop"), "orders.xml", "peer.csv"}, "encoding/xml"
-		if output, err := exec.CommandContext(t.Ctx, "go", "build", "-o", t.Peer[0], "tranche/bench/xmlloop").CombinedOutput(); err != nil {
-			return fmt.Errorf("%w: %s", err, output)
-		}
-		return xmlOrders(t, change)
+		t.Check = t.SameBytes("out.csv", "peer.csv")
+		return errors.Join(besideLoop(t, "encoding/xml", "orders.xml", "csv"), xmlOrders(t, change))
 	}
 }
 

@@ -24,6 +24,7 @@ func cases() []Case {
 		csvCases(),
 		documentCases(),
 		fileCases(),
+		mappingCases(),
 		databaseCases(),
 		serviceCases(),
 		fanOutCases(),

@@ -65,7 +65,7 @@ func TestTinyDocumentsGiveTheRightResultHoweverTheyAreSplit(t *testing.T) {
 			want: files{"out-1.xml": xmlDeclaration + "<r></r>\n"}},
 		"TwoRoots":        {in: files{"in.csv": "id\n1\n2\n"}, source: "in.csv", target: "out.xml, node: /r", failure: "records_per_file: 1"},
 		"HeadThatVaries":  {in: files{"in.csv": "id\n1\n"}, source: "in.csv", target: `out.xml, head: {n: "{sequence}"}`, failure: "head is the same in every file"},
-		"ContextInCSV":    {in: files{"in.csv": "id\n1\n"}, source: "in.csv, context: {a: /a}", failure: "context is a setting of JSON and XML"},
+		"ContextInCSV":    {in: files{"in.csv": "id\n1\n"}, source: "in.csv, context: {a: /a}", failure: "context is a setting of json or xml"},
 		"FilesThatDiffer": {in: files{"in1.xml": `<i><id>1</id><l n="1"/><l n="2"/></i>`, "in2.xml": `<i><id>2</id><l n="1"/></i>`}, source: `"in*.xml"`, failure: "set node"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -14,14 +14,32 @@ import (
 // maxTitleRows bounds the search for a header.
 const maxTitleRows = 30
 
-// ErrTitleOrHeader says that nothing tells whether a table's first row is a title.
-var ErrTitleOrHeader = errors.New("the first line may be a title or the header: set header_line to the line that names the columns")
+// MaxColumns is the width of a sheet, and of the widest CSV file.
+const MaxColumns = 1 << 14
+
+var errTitleOrHeader = errors.New("the first line may be a title or the header: set header_line to the line that names the columns")
+
+var errRecordOrHeader = errors.New("the first line starts with a number, as a record does: set `header: false`, or `header_line` if it does name the columns")
 
 // FindHeader returns the index of the header among the first rows of a table, or -1 if all are
 // blank. Expected are names that the header is known to hold.
 //
 // A row is passed over as a title only on evidence, since a wrong guess would lose a record.
 func FindHeader(rows [][]string, expected []string) (int, error) {
+	header, err := findHeader(rows, expected)
+	if header >= 0 && err == nil && isCount(rows[header][0]) && !HoldsAll(rows[header], expected) {
+		err = errRecordOrHeader
+	}
+	return header, err
+}
+
+// isCount reports whether a cell is a whole number other than a year, which may well name a column.
+func isCount(cell string) bool {
+	n, err := strconv.ParseUint(strings.TrimSpace(cell), 10, 64)
+	return err == nil && (n < 1900 || n > 2100)
+}
+
+func findHeader(rows [][]string, expected []string) (int, error) {
 	first := slices.IndexFunc(rows, func(row []string) bool { return filled(row) > 0 })
 	if first < 0 {
 		return -1, nil
@@ -53,7 +71,7 @@ func FindHeader(rows [][]string, expected []string) (int, error) {
 	case filled(rows[first]) > 1 && !setApart:
 		return first, nil
 	default:
-		return first, ErrTitleOrHeader
+		return first, errTitleOrHeader
 	}
 }
 
@@ -125,17 +143,18 @@ func TextColumns(header []string, rows [][]string) []record.Column {
 		width--
 	}
 	columns := make([]record.Column, width)
-	taken := make(map[string]bool, width)
+	taken := make(map[string]int, width) // the last number that each name has had
 	for i := range columns {
 		base := strings.TrimSpace(header[i])
 		if base == "" {
 			base = "column" + strconv.Itoa(i+1)
 		}
 		name := base
-		for n := 2; taken[name]; n++ {
-			name = fmt.Sprintf("%s_%d", base, n)
+		for taken[name] > 0 {
+			taken[base]++
+			name = fmt.Sprintf("%s_%d", base, taken[base])
 		}
-		columns[i], taken[name] = record.Column{Name: strings.Clone(name), Kind: record.Text}, true
+		columns[i], taken[name] = record.Column{Name: strings.Clone(name), Kind: record.Text}, 1
 	}
 	return columns
 }

@@ -153,22 +153,28 @@ func (f *frame) numberHint(kind record.Kind, v value) string {
 // formatNumber takes a number, its places, and optionally its decimal and thousands marks.
 func formatNumber(f *frame, args []value) value {
 	rounded := roundOp(halfUp)(f, args[0], args[1])
-	digits, negative := strings.CutPrefix(toText(f, rounded, null).Text(), "-")
-	whole, fraction, hasFraction := strings.Cut(digits, ".")
-	text := f.scratch[:0]
+	plain := toText(f, rounded, null).Text()
+	return f.keep(AppendNumber(f.scratch[:0], plain, args[2].Text(), args[3].Text()))
+}
+
+// AppendNumber appends a number such as -1234.5 with other marks.
+func AppendNumber(dst []byte, plain, decimal, thousands string) []byte {
+	digits, negative := strings.CutPrefix(plain, "-")
 	if negative {
-		text = append(text, '-')
+		dst = append(dst, '-')
 	}
+	rest := strings.TrimLeft(digits, "0123456789")
+	whole := digits[:len(digits)-len(rest)]
 	for i := range len(whole) {
 		if i > 0 && (len(whole)-i)%3 == 0 {
-			text = append(text, args[3].Text()...)
+			dst = append(dst, thousands...)
 		}
-		text = append(text, whole[i])
+		dst = append(dst, whole[i])
 	}
-	if hasFraction {
-		text = append(append(text, args[2].Text()...), fraction...)
+	if fraction, ok := strings.CutPrefix(rest, "."); ok {
+		dst, rest = append(dst, decimal...), fraction
 	}
-	return f.keep(text)
+	return append(dst, rest...)
 }
 
 func roundOp(mode rounding) op {

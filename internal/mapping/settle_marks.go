@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,14 @@ import (
 
 	"tranche/internal/record"
 )
+
+// DecimalMark checks a target's marks, and returns the decimal mark that they name or imply.
+func DecimalMark(s record.Spelling) (string, error) {
+	if problem := checkMarks(s); problem != "" {
+		return "", errors.New(problem)
+	}
+	return marksOf(s)[:1], nil
+}
 
 func checkMarks(s record.Spelling) (problem string) {
 	switch {

@@ -65,9 +65,19 @@ type strictDecoder struct {
 	lines int
 }
 
+var replacement = []byte(string(utf8.RuneError))
+
+// replacementsIn counts the replacement characters that a file holds itself, in UTF-8 or UTF-16.
+func replacementsIn(stored []byte) int {
+	return bytes.Count(stored, replacement) + max(bytes.Count(stored, []byte("\xfd\xff")), bytes.Count(stored, []byte("\xff\xfd")))
+}
+
 func (s *strictDecoder) Transform(dst, src []byte, atEOF bool) (int, int, error) {
 	made, used, err := s.Transformer.Transform(dst, src, atEOF)
-	good, _, bad := bytes.Cut(dst[:made], []byte(string(utf8.RuneError)))
+	good, _, bad := bytes.Cut(dst[:made], replacement)
+	if bad && bytes.Count(dst[:made], replacement) <= replacementsIn(src[:used]) {
+		good, bad = dst[:made], false
+	}
 	s.lines += bytes.Count(good, []byte("\n"))
 	if bad {
 		err = fmt.Errorf("line %d: the text is cut short or not valid in its encoding: set `encoding` to the one that the file was saved in", s.lines+1)

@@ -17,9 +17,6 @@ import (
 	"tranche/internal/run"
 )
 
-// isDocument reports whether a format has room for values outside its records.
-func isDocument(format string) bool { return format == "json" || format == "xml" }
-
 // sameNode refuses files whose records were found at different nodes. A file with a single
 // record may have nothing that repeats, or only something within that record.
 func sameNode(inputs []*input) error {

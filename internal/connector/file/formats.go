@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"tranche/internal/format"
@@ -52,10 +53,21 @@ func FormatOf(name, given string) (string, error) {
 	return "", fmt.Errorf("the name %s does not tell its format: add `format:` with csv, tsv, jsonl, json, xml, parquet or xlsx", name)
 }
 
+// onlyFor refuses a setting that would change values, if a format would ignore it.
+func onlyFor(format, setting string, isSet bool, formats ...string) error {
+	if !isSet || slices.Contains(formats, format) {
+		return nil
+	}
+	return job.Errorf(0, "%s is a setting of %s, and this file is %s: remove it, or set format", setting, strings.Join(formats, " or "), format)
+}
+
 // newReading picks how the files of a format are read.
 func newReading(name string, options format.Options) (reading, error) {
-	if len(options.Context) > 0 && !isDocument(name) {
-		return nil, job.Errorf(options.Context[0].Line, "context is a setting of JSON and XML, and this file is read as %s: remove it, or set format", name)
+	if err := cmp.Or(
+		onlyFor(name, "context", len(options.Context) > 0, "json", "xml"),
+		onlyFor(name, "null_text", options.NullText != nil, "csv", "tsv", "xlsx"),
+	); err != nil {
+		return nil, err
 	}
 	switch name {
 	case "csv":
@@ -78,8 +90,13 @@ func newReading(name string, options format.Options) (reading, error) {
 
 // newWriting picks how the files of a format are written.
 func newWriting(name string, settings job.FileTarget, schema record.Schema, pack packing) (writing, error) {
-	if len(settings.Head) > 0 && !isDocument(name) {
-		return nil, fmt.Errorf("head is a setting of JSON and XML, and this file is written as %s: remove it, or set format", name)
+	if err := cmp.Or(
+		onlyFor(name, "head", len(settings.Head) > 0, "json", "xml"),
+		onlyFor(name, "null_text", settings.NullText != nil, "csv", "tsv"),
+		onlyFor(name, "decimal", settings.Decimal != "", "csv", "tsv"),
+		onlyFor(name, "thousands", settings.Thousands != "", "csv", "tsv"),
+	); err != nil {
+		return nil, err
 	}
 	text := func(newEncoder func() (format.Encoder, error)) (writing, error) {
 		return newTextWriting(newEncoder, settings, pack)

@@ -82,6 +82,8 @@ func (u *unpacker) explain(err error) error {
 		return err
 	case u.packed.failure != nil:
 		return u.packed.failure
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return fmt.Errorf("the zstd data asks for more than %d MiB of memory: compress it without --long, or unpack it first", zstdWindow>>20)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("the %s data is cut short after %d bytes: fetch the whole file again", u.packing, u.packed.read)
 	}

@@ -1,11 +1,13 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"tranche/internal/format"
 	"tranche/internal/format/parquet"
@@ -31,7 +33,7 @@ func (parquetReading) open(ctx context.Context, in *input) (*parquet.File, error
 		return last.file.Through(in.ranges(ctx)), nil
 	}
 	env := in.source.env
-	file, err := parquet.Open(in.ranges(ctx), in.Object.Size, parquet.Options{Limits: env.Limits, Zone: env.Zone, Guard: in.guard})
+	file, err := parquet.Open(in.ranges(ctx), in.Object.Size, parquet.Options{Limits: env.Limits, Zone: cmp.Or(env.Zone, time.UTC), Guard: in.guard})
 	if err == nil {
 		in.source.footers.last.Store(&footer{in.name, in.Object.Tag, file})
 	}

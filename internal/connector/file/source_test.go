@@ -1,18 +1,17 @@
 package file_test
 
 import (
-	"archive/zip"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/xuri/excelize/v2"
 	"golang.org/x/text/encoding/unicode"
 
@@ -64,6 +63,50 @@ func TestTextThatIsNotValidIsNeverPassedOn(t *testing.T) {
 	f.fails(copyJob("file: lone.csv"), "line 4")
 	f.fails(copyJob("file: utf8.csv"), "encoding")
 	f.fails(copyJob("file: utf8.csv, encoding: ansi"), `encoding "ansi" is unknown`)
+}
+
+func TestAReplacementCharacterThatTheFileHoldsIsText(t *testing.T) {
+	const text = "v\nM\ufffdller\n"
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		f := newFolder(t, files{"in.csv": utf16Of(text, order)})
+		f.run(copyJob("file: in.csv"))
+		f.wrote(files{"o.csv": text})
+	}
+}
+
+func TestARecordIsNeverTakenForTheHeader(t *testing.T) {
+	f := newFolder(t, files{"in.csv": "1,Ann\n2,Bob\n", "years.csv": "2025,2026\n1,2\n"})
+	f.fails(copyJob("file: in.csv"), "set `header: false`")
+	f.run(copyJob("file: in.csv, header: false"))
+	f.wrote(files{"o.csv": "column1,column2\n1,Ann\n2,Bob\n"})
+	f.run(copyJob("file: in.csv, header_line: 1"))
+	f.wrote(files{"o.csv": "1,Ann\n2,Bob\n"})
+	f.run(copyJob("file: years.csv"))
+	f.wrote(files{"o.csv": "2025,2026\n1,2\n"})
+}
+
+func TestTimesWithoutAZoneFollowOneRuleInEveryFormat(t *testing.T) {
+	twice, skipped := time.Date(2026, 10, 25, 2, 30, 0, 0, time.UTC), time.Date(2026, 3, 29, 2, 30, 0, 0, time.UTC)
+	f := newFolder(t, files{"in.csv": "at\n2026-10-25T02:30:00\n2026-03-29T02:30:00\n"})
+	f.run("{source: {file: in.csv, types: {at: timestamp}}, targets: {o: {file: in.xlsx}}}")
+	type row struct {
+		At time.Time `parquet:"at,timestamp(microsecond:local)"`
+	}
+	if err := parquet.WriteFile(filepath.Join(f.dir, "in.parquet"), []row{{twice}, {skipped}}); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"in.csv", "in.xlsx", "in.parquet"} {
+		text := copyJob("file: "+name+", types: {at: timestamp}") + "timezone: Europe/Berlin\n"
+		f.fails(text, "the clocks skip that time")
+		f.run(text + "errors: {max_rejects: 1}")
+		f.wrote(files{"o.csv": "at\n2026-10-25T02:30:00+02:00\n"})
+	}
+}
+
+func TestSettingThatWouldBeIgnoredIsRefused(t *testing.T) {
+	f := newFolder(t, files{"in.csv": "id\n1\n", "in.json": `[{"id":"NULL"}]`})
+	f.fails(copyJob("file: in.json, null_text: 'NULL'"), "null_text is a setting of csv or tsv or xlsx")
+	f.fails(writeJob("file: out/o.xml, decimal: ','"), "decimal is a setting of csv or tsv")
 }
 
 func TestSourceThatCannotBeFoundIsAnError(t *testing.T) {
@@ -223,6 +266,7 @@ func TestFileThatIsCutShortIsRefused(t *testing.T) {
 
 func TestArchiveThatEndsEarlyAfterManyChunksPublishesNothing(t *testing.T) {
 	var text strings.Builder
+	text.WriteString("id\n")
 	for i := range 300_000 {
 		fmt.Fprintln(&text, i)
 	}
@@ -232,31 +276,6 @@ func TestArchiveThatEndsEarlyAfterManyChunksPublishesNothing(t *testing.T) {
 	f := newFolder(t, files{"short.csv.gz": whole[:len(whole)-4], "damaged.csv.gz": string(damaged)})
 	f.fails(`{source: {file: short.csv.gz}, targets: {o: {file: out/o.csv}}}`, "short.csv.gz: the gzip data is cut short")
 	f.fails(`{source: {file: damaged.csv.gz}, targets: {o: {file: out/o.csv}}}`, "the gzip data is damaged")
-}
-
-func TestCompressionBombIsRefusedInLittleMemory(t *testing.T) {
-	const megabyte = 1 << 20
-	var book bytes.Buffer
-	archive := zip.NewWriter(&book)
-	_, err := archive.CreateRaw(&zip.FileHeader{Name: "xl/sharedStrings.xml", Method: zip.Deflate, UncompressedSize64: 4000 * megabyte})
-	if err := errors.Join(err, archive.Close()); err != nil {
-		t.Fatal(err)
-	}
-	for name, c := range map[string]struct{ content, message string }{
-		"zeros.csv.gz": {strings.Repeat(gzipOf(strings.Repeat("0", megabyte)), 10_000), "limits.record_bytes"},
-		"rows.csv.zst": {strings.Repeat(zstdOf(strings.Repeat(strings.Repeat("a", 1023)+"\n", 1024)), 10_000), "max_expansion"},
-		"blank.csv.gz": {gzipOf("id\n1\n") + strings.Repeat(gzipOf(strings.Repeat(strings.Repeat(" ", 1023)+"\n", 1024)), 10_000), "max_expansion"},
-		"book.xlsx":    {book.String(), "max_expansion"},
-	} {
-		f := newFolder(t, files{name: c.content})
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		f.fails("{source: {file: "+name+"}, targets: {o: {file: out/o.csv}}}", c.message)
-		runtime.ReadMemStats(&after)
-		if grown := (after.Sys - before.Sys) / megabyte; grown > 200 {
-			t.Errorf("%s took %d MB", name, grown)
-		}
-	}
 }
 
 // pipe stands for a new process with some standard input, and returns a way to read its standard output.

@@ -57,6 +57,19 @@ func TestWritesAndNamesFiles(t *testing.T) {
 	}
 }
 
+func TestNumbersAreWrittenWithTheTargetsMarks(t *testing.T) {
+	f := newFolder(t, files{"in.jsonl": `{"n":-1234567.50,"i":1000,"v":"1.5"}`})
+	for settings, want := range (files{
+		`delimiter: ";", decimal: ","`:   "n;i;v\n-1234567,50;1000;1.5\n",
+		`delimiter: ";", thousands: "."`: "n;i;v\n-1.234.567,50;1.000;1.5\n",
+		`thousands: ","`:                 "n,i,v\n\"-1,234,567.50\",\"1,000\",1.5\n",
+	}) {
+		f.run("{source: {file: in.jsonl}, targets: {o: {file: out/o.csv, " + settings + "}}}")
+		f.wrote(files{"o.csv": want})
+	}
+	f.fails(`{source: {file: in.jsonl}, targets: {o: {file: out/o.csv, decimal: ";"}}}`, "the decimal mark is")
+}
+
 func TestJoinedDocumentsHaveNoStraySeparator(t *testing.T) {
 	f := newFolder(t, files{"in.csv": five})
 	f.run(`{source: {file: in.csv}, chunking: off, targets: {o: {file: out/want.json}, p: {file: out/tail.json, filter: id > "3"}}}`)

@@ -1,11 +1,13 @@
 package csv
 
 import (
+	"cmp"
 	"strings"
 	"unsafe"
 
 	"tranche/internal/format"
 	"tranche/internal/job"
+	"tranche/internal/mapping"
 	"tranche/internal/record"
 )
 
@@ -17,7 +19,9 @@ type encoder struct {
 	header     bool
 	// plainScalars says that numbers, dates and the like never need quotes.
 	plainScalars bool
-	field        []byte
+	// decimal and thousands are the marks of numbers.
+	decimal, thousands string
+	field, number      []byte
 }
 
 // NewEncoder returns an encoder that quotes only where it must. Empty text is written as "", which
@@ -32,8 +36,11 @@ func NewEncoder(settings job.FileFormat, schema record.Schema, defaultDelimiter 
 		return nil, job.Errorf(0, "null_text %q cannot hold a quote, a line end or the delimiter", e.nullText)
 	}
 	e.delimiters = record.Word(delimiter) * 0x0101010101010101
-	e.plainScalars = e.nullText == "" && strings.IndexByte(",;|\t", delimiter) >= 0
-	return e, err
+	var marksErr error
+	e.decimal, marksErr = mapping.DecimalMark(record.Spelling{Decimal: settings.Decimal, Thousands: settings.Thousands})
+	e.thousands = settings.Thousands
+	e.plainScalars = e.nullText == "" && e.decimal+e.thousands == "." && strings.IndexByte(",;|\t", delimiter) >= 0
+	return e, cmp.Or(err, marksErr)
 }
 
 func (e *encoder) Separator() int { return 0 }
@@ -75,8 +82,7 @@ func (e *encoder) appendRow(dst []byte, row []record.Value) []byte {
 		case e.plainScalars && v.Kind() <= record.Timestamp:
 			dst = v.AppendText(dst)
 		default:
-			e.field = v.Scalar().AppendText(e.field[:0])
-			dst = e.appendText(dst, record.TextBytes(e.field).Text())
+			dst = e.appendText(dst, e.spell(v.Scalar()))
 		}
 		dst, row = append(dst, e.delimiter), row[1:]
 	}
@@ -88,6 +94,16 @@ func (e *encoder) appendRow(dst []byte, row []record.Value) []byte {
 	}
 	dst[len(dst)-1] = '\n'
 	return dst
+}
+
+// spell returns a value as text, until the next call.
+func (e *encoder) spell(v record.Value) string {
+	e.field = v.AppendText(e.field[:0])
+	if v.Kind() < record.Int || v.Kind() > record.Float {
+		return record.TextBytes(e.field).Text()
+	}
+	e.number = mapping.AppendNumber(e.number[:0], record.TextBytes(e.field).Text(), e.decimal, e.thousands)
+	return record.TextBytes(e.number).Text()
 }
 
 // copyPlain writes the leading fields of row that are short text and surely need no quotes, each with

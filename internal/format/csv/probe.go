@@ -123,12 +123,17 @@ func (d *decoder) read(dialect dialect, text []byte, last bool, at format.Positi
 	r := reading{dialect: dialect, starts: []format.Position{at}}
 	p := parser{dialect: dialect}
 	var values []record.Value
+	var tooWide error
 	for records := 0; records < sampleRows && r.err == nil && (at.Offset < int64(len(text)) || !last); {
 		var found parsed
 		if found, r.err = p.parse(text[at.Offset:], indexFrom(text[at.Offset:], 0, '"'), last, at.Line, values); r.err != nil {
 			break
 		}
-		if found.fields > len(values) {
+		if found.fields > format.MaxColumns {
+			r.err = fmt.Errorf("line %d has more than %d columns: check the delimiter and the line ends", at.Line, format.MaxColumns)
+			tooWide = r.err
+			break
+		} else if found.fields > len(values) {
 			values = make([]record.Value, found.fields)
 			continue
 		}
@@ -153,6 +158,8 @@ func (d *decoder) read(dialect dialect, text []byte, last bool, at format.Positi
 	}
 	if r.header >= 0 {
 		r.Fields = len(r.rows[r.header])
+	} else {
+		r.doubt = tooWide
 	}
 	return r
 }

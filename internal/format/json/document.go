@@ -16,7 +16,7 @@ func NewDecoder(options format.Options) (format.Decoder, error) {
 	return tree.NewDecoder(tree.Format{
 		Local: func(name string) string { return name },
 		NewSyntax: func(state json.RawMessage, arena *record.Arena) (tree.Syntax, error) {
-			s := &syntax{rowParser: rowParser{parser: parser{arena: arena, nesting: options.Limits.Nesting}}, open: []container{{}}}
+			s := &syntax{rowParser: rowParser{parser: newParser(arena, options.Limits)}, open: []container{{}}}
 			if len(state) == 0 {
 				return s, nil
 			}
@@ -107,7 +107,7 @@ func (s *syntax) Enter() (end int, open bool, _ []record.Field, err error) {
 }
 
 func (s *syntax) Value() (record.Value, int, error) {
-	value, end := s.value(s.text, s.token.At, 0)
+	value, end := s.whole(s.text, s.token.At)
 	end, err := s.passed(end)
 	return value, end, err
 }

@@ -93,7 +93,7 @@ type linesReader struct {
 
 func (d linesDecoder) newReader(l lines, text io.Reader) *linesReader {
 	r := &linesReader{lines: l, window: format.NewWindow(text, d.Limits.RecordBytes)}
-	r.arena, r.nesting = new(record.Arena), d.Limits.Nesting
+	r.parser = newParser(new(record.Arena), d.Limits)
 	return r
 }
 

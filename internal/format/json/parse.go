@@ -4,6 +4,7 @@ package json
 import (
 	"bytes"
 	"fmt"
+	"math"
 
 	"tranche/internal/format/tree"
 	"tranche/internal/job"
@@ -14,8 +15,9 @@ import (
 // Numbers keep their digits, and the last value of a repeated key wins.
 func Parse(text []byte, arena *record.Arena, limits job.Limits) (record.Value, error) {
 	text = bytes.TrimPrefix(text, []byte(tree.BOM))
-	p := parser{arena: arena, nesting: limits.OrDefaults().Nesting}
-	value, end := p.value(text, tree.SkipSpace(text, 0), 0)
+	p := newParser(arena, limits.OrDefaults())
+	p.maxValues = math.MaxInt // A document may hold many records.
+	value, end := p.whole(text, tree.SkipSpace(text, 0))
 	if end >= 0 {
 		end = p.finish(text, end)
 	}
@@ -31,6 +33,8 @@ type parser struct {
 	arena   *record.Arena
 	nesting int
 	err     error
+	// values counts the fields and items in the record at hand.
+	values, maxValues int
 	// doubt is why a well-formed value cannot be trusted as a record, or "".
 	doubt string
 
@@ -38,6 +42,10 @@ type parser struct {
 	items  []record.Value // of the arrays still open
 	buffer []byte         // of the string being unescaped
 	twins  tree.Twins
+}
+
+func newParser(arena *record.Arena, limits job.Limits) parser {
+	return parser{arena: arena, nesting: limits.Nesting, maxValues: tree.MaxValues(limits)}
 }
 
 const failed = -1
@@ -67,7 +75,16 @@ func (p *parser) finish(text []byte, i int) int {
 	return i
 }
 
+// whole reads a value that lies within no other.
+func (p *parser) whole(text []byte, i int) (record.Value, int) {
+	p.values = 0
+	return p.value(text, i, 0)
+}
+
 func (p *parser) value(text []byte, i, depth int) (record.Value, int) {
+	if p.values++; p.values > p.maxValues {
+		return record.Value{}, p.fail(tree.TooMany(i, p.maxValues))
+	}
 	switch c := peek(text, i); {
 	case c == '"':
 		s, end := p.string(text, i)
@@ -131,7 +148,8 @@ func (p *parser) object(text []byte, i, depth int) (record.Value, int) {
 		if f.Value, i = p.value(text, i, depth); i < 0 {
 			return record.Value{}, failed
 		}
-		p.fields = append(p.fields, f)
+		p.fields = tree.Extend(p.fields)
+		p.fields[len(p.fields)-1] = f
 	}
 	fields := p.distinct(p.fields[base:])
 	p.fields = p.fields[:base]
@@ -169,7 +187,8 @@ func (p *parser) array(text []byte, i, depth int) (record.Value, int) {
 		if item, i = p.value(text, i, depth); i < 0 {
 			return record.Value{}, failed
 		}
-		p.items = append(p.items, item)
+		p.items = tree.Extend(p.items)
+		p.items[len(p.items)-1] = item
 	}
 	items := p.arena.Values(len(p.items) - base)
 	copy(items, p.items[base:])

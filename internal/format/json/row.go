@@ -29,7 +29,7 @@ func (p *rowParser) row(text []byte, i int, columns *tree.Columns, row []record.
 		return end
 	}
 	p.nested = true
-	value, end := p.value(text, i, 0)
+	value, end := p.whole(text, i)
 	if end < 0 {
 		return failed
 	}
@@ -45,7 +45,7 @@ func (p *rowParser) usualRow(text []byte, i int, columns *tree.Columns, row []re
 	if len(p.leads) != len(row) { // Columns only ever grow.
 		p.leads = make([]lead, len(row))
 	}
-	p.doubt, p.nested = "", false
+	p.doubt, p.nested, p.values = "", false, 0
 	// The row is cleared only when a record leaves the order of the columns.
 	for column, inOrder := -1, true; i >= 0; {
 		if inOrder {

@@ -129,7 +129,7 @@ func (c *chunkReader) readDictionary(header *meta.PageHeader, body []byte) (err 
 }
 
 func (c *chunkReader) readData(header *meta.PageHeader, body []byte, entries int) (err error) {
-	if err := c.hold(&c.held, int64(header.UncompressedPageSize)+int64(6+c.width)*int64(entries)); err != nil {
+	if err := c.hold(&c.held, int64(header.UncompressedPageSize)+int64(min(c.def, 1)+min(c.rep, 1))*int64(entries)); err != nil {
 		return err
 	}
 	c.entry, c.entries, c.unread = 0, entries, c.unread-int64(entries)
@@ -166,7 +166,7 @@ func (c *chunkReader) readData(header *meta.PageHeader, body []byte, entries int
 	if present == entries {
 		c.defs = c.defs[:0]
 	}
-	more, err := decodedSize(encoding, body, present)
+	more, err := decodedSize(c.node, encoding, body, present)
 	if err := cmp.Or(err, c.hold(&c.held, c.held+more)); err != nil {
 		return err
 	}

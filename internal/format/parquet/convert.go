@@ -49,7 +49,10 @@ func (n *node) describeLeaf(e meta.SchemaElement, zone *time.Location) error {
 	case *meta.DateType:
 		n.kind, n.convert = record.Date, func(b []byte) record.Value { return record.DateValue(integer(b)) }
 	case *meta.TimestampType:
-		n.kind, n.convert = record.Timestamp, timestamp(logical.Unit.Value.Duration(), logical.IsAdjustedToUTC, zone)
+		if n.wallClock = !logical.IsAdjustedToUTC && zone != time.UTC; n.wallClock {
+			zone = time.UTC
+		}
+		n.kind, n.convert = record.Timestamp, timestamp(logical.Unit.Value.Duration(), zone)
 	case *meta.TimeType:
 		n.kind, n.convert = record.Text, timeOfDay(logical.Unit.Value.Duration())
 	case *meta.DecimalType:
@@ -189,14 +192,10 @@ func split(n int64, unit time.Duration) (int64, int32) {
 	return seconds, int32(rest * int64(unit))
 }
 
-func timestamp(unit time.Duration, isInstant bool, zone *time.Location) converter {
+func timestamp(unit time.Duration, zone *time.Location) converter {
 	return func(b []byte) record.Value {
 		seconds, nanos := split(integer(b), unit)
-		if isInstant || zone == nil || zone == time.UTC {
-			return record.InstantValue(seconds, nanos, zone)
-		}
-		t := time.Unix(seconds, 0).UTC()
-		return record.TimeValue(time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), int(nanos), zone))
+		return record.InstantValue(seconds, nanos, zone)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -46,6 +47,8 @@ type File struct {
 	leaves  []*node
 	groups  []meta.RowGroup
 	idle    *idleReaders
+	// wallClocks says that some leaf is one.
+	wallClocks bool
 }
 
 func damaged(format string, args ...any) error {
@@ -86,13 +89,29 @@ func Open(data io.ReaderAt, size int64, options Options) (f *File, err error) {
 		}
 	}
 	var metadata meta.FileMetaData
-	if err := thrift.NewDecoder(compact.NewReaderFromBytes(footer)).Decode(&metadata); err != nil {
+	if err := thrift.NewDecoder(footerReader{compact.NewReaderFromBytes(footer), len(footer)}).Decode(&metadata); err != nil {
 		return nil, damaged("in the footer: %v", err)
 	}
 	if metadata.EncryptionAlgorithm.Value != nil {
 		return nil, errEncrypted
 	}
 	return f, f.describe(metadata.Schema, metadata.RowGroups)
+}
+
+// footerReader checks the length of a list, for which the library would allocate unseen.
+type footerReader struct {
+	thriftReader
+	size int
+}
+
+type thriftReader = thrift.Reader // It has a method of its own name.
+
+func (r footerReader) ReadList() (thrift.List, error) {
+	list, err := r.thriftReader.ReadList()
+	if err == nil && int(list.Size) > r.size-r.BytesRead() {
+		err = io.ErrUnexpectedEOF
+	}
+	return list, err
 }
 
 var errEncrypted = errors.New("it is encrypted: export it without encryption")
@@ -104,6 +123,7 @@ func (f *File) describe(schema []meta.SchemaElement, groups []meta.RowGroup) err
 		return err
 	}
 	f.leaves, f.groups, f.idle = b.leaves, groups, new(idleReaders)
+	f.wallClocks = slices.ContainsFunc(f.leaves, func(leaf *node) bool { return leaf.wallClock })
 	for _, group := range groups {
 		if len(group.Columns) != len(f.leaves) || group.NumRows < 0 {
 			return damaged("a row group does not match the schema")

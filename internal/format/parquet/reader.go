@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"tranche/internal/mapping"
 	"tranche/internal/record"
 )
 
@@ -30,6 +31,7 @@ type Reader struct {
 	reusable bool  // it is open, and no read has failed
 	held     int64 // the bytes of all current pages
 
+	clock *mapping.Converter
 	batch record.Batch
 	arena record.Arena
 	items []record.Value // of the lists being read
@@ -63,7 +65,7 @@ func (idle *idleReaders) take(row int64) (closest *Reader) {
 func (f *File) Reader(row int64) (*Reader, error) {
 	r := f.idle.take(row)
 	if r == nil {
-		r = &Reader{chunks: make([]chunkReader, len(f.leaves)), batch: record.Batch{Width: len(f.fields)}}
+		r = &Reader{chunks: make([]chunkReader, len(f.leaves)), clock: mapping.NewConverter(f.options.Zone), batch: record.Batch{Width: len(f.fields)}}
 		for i, leaf := range f.leaves {
 			r.chunks[i] = chunkReader{node: leaf, reader: r}
 		}
@@ -182,8 +184,72 @@ func (r *Reader) Read(limit int) (batch *record.Batch, err error) {
 			return nil, fmt.Errorf("rows %d to %d: %w", r.row+1, r.row+int64(n), notUTF8(field))
 		}
 	}
+	if err := r.checkSizes(); err != nil {
+		return nil, err
+	}
+	r.placeTimes()
 	r.left, r.row, r.reusable = r.left-int64(n), r.row+int64(n), true
 	return &r.batch, nil
+}
+
+// checkSizes looks for a row whose flat text passes the limit, if the pages are large enough to hold one.
+func (r *Reader) checkSizes() error {
+	limit := r.file.options.Limits.RecordBytes
+	for i := 0; i < r.batch.Len() && r.held > int64(limit); i++ {
+		size := 0
+		for _, v := range r.batch.Row(i) {
+			if v.Kind() == record.Text || v.Kind() == record.Bytes {
+				size += len(v.Text())
+			}
+		}
+		if size > limit {
+			return fmt.Errorf("row %d: %w", r.row+int64(i+1), tooLarge(limit))
+		}
+	}
+	return nil
+}
+
+func tooLarge(limit int) error {
+	return fmt.Errorf("it is larger than %d bytes: raise limits.record_bytes", limit)
+}
+
+// placeTimes moves the batch's timestamps that have no zone into the job's. One that the clocks skip is a fault.
+func (r *Reader) placeTimes() {
+	for i := 0; i < r.batch.Len() && r.file.wallClocks; i++ {
+		row := r.batch.Row(i)
+		for column, field := range r.file.fields {
+			if err := r.place(field, &row[column]); err != nil {
+				raw := record.ObjectValue(r.file.Schema().AppendFields(nil, row)).AppendJSON(nil)
+				r.batch.Faults = append(r.batch.Faults, record.Fault{Row: i, Reason: field.name + ": " + err.Error(), Raw: raw})
+				clear(row)
+				break
+			}
+		}
+	}
+}
+
+func (r *Reader) place(n *node, v *record.Value) (err error) {
+	switch {
+	case v.IsNull():
+	case n.wallClock:
+		var placed record.Value
+		if placed, err = r.clock.Place(*v); err == nil {
+			*v = placed
+		}
+	case v.Kind() == record.List:
+		for i := 0; i < len(v.Items()) && err == nil; i++ {
+			err = r.place(n.item, &v.Items()[i])
+		}
+	case v.Kind() == record.Object:
+		for i := 0; i < len(v.Fields()) && err == nil; i++ {
+			if n.item != nil { // a map
+				err = r.place(n.item.fields[1], &v.Fields()[i].Value)
+			} else {
+				err = r.place(n.fields[i], &v.Fields()[i].Value)
+			}
+		}
+	}
+	return err
 }
 
 func notUTF8(leaf *node) error {
@@ -205,7 +271,7 @@ func (r *Reader) readNested(row []record.Value) (err error) {
 // value puts a nested value together. Its first leaf's levels tell whether it is there, and how often.
 func (r *Reader) value(n *node) (v record.Value, err error) {
 	if r.size += valueBytes; r.size > r.file.options.Limits.RecordBytes {
-		return v, fmt.Errorf("it is larger than %d bytes: raise limits.record_bytes", r.file.options.Limits.RecordBytes)
+		return v, tooLarge(r.file.options.Limits.RecordBytes)
 	}
 	c := &r.chunks[n.first]
 	at, err := c.peek()

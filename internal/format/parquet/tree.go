@@ -27,6 +27,8 @@ type node struct {
 	physical meta.Type
 	width    int // of a value, or 0 if that varies
 	convert  converter
+	// wallClock says that convert gives a time in UTC which is meant in the job's zone.
+	wallClock bool
 }
 
 func (n *node) isFlat() bool { return n.convert != nil }

@@ -140,20 +140,26 @@ func (v *values) decode(leaf *node, encoding meta.Encoding, src []byte, count in
 
 // decodedSize returns what a page's values take once decoded, beyond the page itself. It also
 // checks the counts of delta-coded values, which the library's decoders would allocate unseen.
-func decodedSize(encoding meta.Encoding, src []byte, count int) (int64, error) {
-	if count == 0 || encoding < meta.DeltaBinaryPacked || encoding > meta.DeltaByteArray {
+func decodedSize(leaf *node, encoding meta.Encoding, src []byte, count int) (int64, error) {
+	size := int64(count) * int64(max(leaf.width, 4))
+	switch {
+	case count == 0 || encoding == meta.Plain && leaf.physical != meta.Boolean:
 		return 0, nil
+	case encoding == meta.RLEDictionary || encoding == meta.PlainDictionary:
+		return 4 * int64(count), nil
+	case encoding < meta.DeltaBinaryPacked || encoding > meta.DeltaByteArray:
+		return size, nil
 	}
 	rest, ok := skipDeltas(src, count)
 	if ok && encoding == meta.DeltaByteArray { // the lengths of shared prefixes, then those of suffixes
 		if _, ok = skipDeltas(rest, count); ok {
-			return int64(new(delta.ByteArrayEncoding).EstimateDecodeByteArraySize(src)), nil
+			return size + int64(new(delta.ByteArrayEncoding).EstimateDecodeByteArraySize(src)), nil
 		}
 	}
 	if !ok {
 		return 0, damaged("a page does not hold its %d values", count)
 	}
-	return 0, nil
+	return size, nil
 }
 
 // skipDeltas passes over delta-coded numbers, and reports whether there are count of them.

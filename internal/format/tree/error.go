@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"unicode/utf8"
+
+	"tranche/internal/job"
 )
 
 // ErrShort says that the text ends in the middle of something. More text may complete it.
@@ -43,6 +45,14 @@ func NotUTF8(offset int) error {
 // TooDeep is the error for passing the nesting limit.
 func TooDeep(offset, limit int) error {
 	return Errorf(offset, "values are nested more than %d deep: raise limits.nesting", limit)
+}
+
+// MaxValues is the most values that a record may hold. Each takes far more memory than its text may.
+func MaxValues(limits job.Limits) int { return max(limits.RecordBytes/16, 1<<20) }
+
+// TooMany is the error for passing MaxValues.
+func TooMany(offset, limit int) error {
+	return Errorf(offset, "a record holds more than %d values: make its items the records, or raise limits.record_bytes, which allows one for every 16 bytes", limit)
 }
 
 // Locate adds the line to an error from parsing text, which starts on a line and has no more to come.

@@ -24,6 +24,15 @@ func SkipSpace(text []byte, i int) int {
 	return i
 }
 
+// Extend adds a stale element to a stack. It doubles a full one: the small steps that append takes
+// with a long slice would leave four times its size as garbage.
+func Extend[T any](stack []T) []T {
+	if len(stack) == cap(stack) {
+		stack = append(make([]T, 0, max(2*len(stack), 16)), stack...)
+	}
+	return stack[:len(stack)+1]
+}
+
 // Literal is text that is expected, in a form that is quick to compare. The zero Literal stands nowhere.
 type Literal struct {
 	words, mask [4]record.Word // of the first 32 bytes

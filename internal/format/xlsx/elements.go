@@ -11,7 +11,6 @@ import (
 
 	"tranche/internal/format"
 	"tranche/internal/format/xml"
-	"tranche/internal/job"
 	"tranche/internal/record"
 )
 
@@ -22,8 +21,9 @@ type elements struct {
 	ended      bool
 	text       io.Closer
 	window     *format.Window
-	limits     job.Limits
-	used       int64 // of the part's bytes
+	parser     *xml.Elements
+	arena      record.Arena // of the current element
+	used       int64        // of the part's bytes
 }
 
 func (b *Book) elements(part, parent, name string) (*elements, error) {
@@ -31,7 +31,9 @@ func (b *Book) elements(part, parent, name string) (*elements, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &elements{part: part, parent: parent, name: name, text: text, window: format.NewWindow(text, b.options.Limits.RecordBytes), limits: b.options.Limits}, nil
+	e := &elements{part: part, parent: parent, name: name, text: text, window: format.NewWindow(text, b.options.Limits.RecordBytes)}
+	e.parser = xml.NewElements(&e.arena, b.options.Limits)
+	return e, nil
 }
 
 func (e *elements) close() {
@@ -40,18 +42,18 @@ func (e *elements) close() {
 }
 
 // next returns the next element, which lasts until the next call, or io.EOF. The line is for messages.
-func (e *elements) next(arena *record.Arena, line int64) (record.Value, error) {
-	for {
+func (e *elements) next(line int64) (record.Value, error) {
+	for e.arena.Reset(); ; {
 		start, end := e.find(e.window.Bytes)
 		element := e.window.Bytes[start:end]
 		e.window.Bytes, e.used = e.window.Bytes[end:], e.used+int64(end)
 		switch {
 		case len(element) > 0:
-			document, err := xml.Parse(element, arena, e.limits)
+			value, err := e.parser.Parse(element)
 			if err != nil {
-				return document, damaged(e.part, err)
+				err = damaged(e.part, err)
 			}
-			return document.Fields()[0].Value, nil
+			return value, err
 		case e.window.Last && (!e.ended || len(e.window.Bytes) > 0):
 			return record.Value{}, damaged(e.part, "cut short")
 		case e.window.Last:
@@ -165,10 +167,9 @@ func (b *Book) readSharedStrings(part string) error {
 		return err
 	}
 	defer items.close()
-	var arena record.Arena
 	s, size := &b.shared, int64(0)
-	for ; ; arena.Reset() {
-		item, err := items.next(&arena, 1)
+	for {
+		item, err := items.next(1)
 		if errors.Is(err, io.EOF) {
 			return s.flush()
 		} else if err != nil {

@@ -142,20 +142,16 @@ func (b *Book) moment(serial float64, s style) record.Value {
 	if !s.time && ofDay == 0 {
 		return record.DateValue(days - unixSerial)
 	}
-	return b.wallClock(time.Unix((days-unixSerial)*record.SecondsPerDay, 0).UTC().Add(ofDay))
-}
-
-func (b *Book) wallClock(t time.Time) record.Value {
-	return record.TimeValue(time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), b.options.Zone))
+	return record.TimeValue(time.Unix((days-unixSerial)*record.SecondsPerDay, 0).UTC().Add(ofDay))
 }
 
 // isoDate reads a date as strict workbooks store it.
-func (b *Book) isoDate(text string) record.Value {
+func isoDate(text string) record.Value {
 	if t, err := time.Parse(time.DateOnly, text); err == nil {
 		return record.DateValue(t.Unix() / record.SecondsPerDay)
 	}
 	if t, err := time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(text, "Z")); err == nil {
-		return b.wallClock(t)
+		return record.TimeValue(t)
 	}
 	return record.TextValue(text)
 }

@@ -11,12 +11,13 @@ import (
 	"strings"
 
 	"tranche/internal/format"
+	"tranche/internal/mapping"
 	"tranche/internal/record"
 )
 
 const (
 	sampleRows = 100
-	maxColumns = 1 << 14
+	maxColumns = format.MaxColumns
 )
 
 // table is where a sheet's records lie: a layout's Detail.
@@ -29,7 +30,8 @@ type table struct {
 type rows struct {
 	*elements
 	book   *Book
-	arena  record.Arena
+	clock  *mapping.Converter
+	shared int64 // the bytes of shared text that its cells have held
 	line   int64 // the current row's number
 	values []record.Value
 	fault  string
@@ -37,14 +39,13 @@ type rows struct {
 
 func (b *Book) rows(s sheet) (*rows, error) {
 	all, err := b.elements(s.part, "sheetData", "row")
-	return &rows{elements: all, book: b}, err
+	return &rows{elements: all, book: b, clock: mapping.NewConverter(b.options.Zone)}, err
 }
 
 // advance moves to the next row whose number is at least from.
 func (r *rows) advance(from int64) error {
 	for {
-		r.arena.Reset()
-		row, err := r.next(&r.arena, r.line+1)
+		row, err := r.next(r.line + 1)
 		if err != nil {
 			return err
 		}
@@ -81,7 +82,13 @@ func (r *rows) readCells(cells record.Value) error {
 		if err != nil {
 			return err
 		}
-		if v.IsAbsent() {
+		if v.Kind() == record.Timestamp {
+			if placed, err := r.clock.Place(v); err != nil {
+				r.fault = fmt.Sprintf("cell %s%d: %v", columnName(column), r.line, err)
+			} else {
+				v = placed
+			}
+		} else if v.IsAbsent() {
 			r.fault = fmt.Sprintf("the formula in cell %s%d has no saved result: open and save the workbook in a spreadsheet", columnName(column), r.line)
 		}
 		if !v.IsNull() && (v.Kind() != record.Text || v.Text() != "") {
@@ -89,10 +96,10 @@ func (r *rows) readCells(cells record.Value) error {
 			r.values[column] = v
 		}
 	}
-	return nil
+	return r.book.options.Guard(r.shared)
 }
 
-// value is absent for a formula that was never worked out.
+// value is absent for a formula that was never worked out. A timestamp holds the wall clock as if it were UTC.
 func (r *rows) value(cell record.Value) (record.Value, error) {
 	kind, stored := ownText(cell.Field("@t")), cell.Field("v")
 	text := ownText(stored)
@@ -104,11 +111,13 @@ func (r *rows) value(cell record.Value) (record.Value, error) {
 	case text == "":
 		return record.Value{}, nil
 	case kind == "s":
-		return r.book.shared.get(text, &r.arena)
+		v, err := r.book.shared.get(text, &r.arena)
+		r.shared += int64(len(v.Text()))
+		return v, err
 	case kind == "b":
 		return record.BoolValue(isTrue(text)), nil
 	case kind == "d":
-		return r.book.isoDate(text), nil
+		return isoDate(text), nil
 	case kind == "" || kind == "n":
 		return r.book.number(text, ownText(cell.Field("@s"))), nil
 	}

@@ -26,8 +26,8 @@ func NewDecoder(options format.Options) (format.Decoder, error) {
 		Elements: true,
 		Local:    localField,
 		NewSyntax: func(state json.RawMessage, arena *record.Arena) (tree.Syntax, error) {
-			s := &syntax{parser: parser{arena: arena, nesting: options.Limits.Nesting, prefixes: prefixes}}
-			if len(state) == 0 {
+			s := &syntax{parser: newParser(arena, options.Limits)}
+			if s.prefixes = prefixes; len(state) == 0 {
 				return s, nil
 			}
 			err := json.Unmarshal(state, &s.place)
@@ -82,7 +82,7 @@ func (s *syntax) bound() int {
 }
 
 func (s *syntax) Next(text []byte, last bool) (t tree.Token, err error) {
-	s.bindings = s.bindings[:s.bound()]
+	s.bindings, s.values = s.bindings[:s.bound()], 0
 	if open := s.place.Open; len(open) == 0 {
 		switch t.At = s.misc(text, 0); {
 		case t.At == len(text) && last && (s.place.Rooted || len(bytes.Trim(text, " \t\r\n"+tree.BOM)) == 0):
@@ -149,6 +149,7 @@ func (s *syntax) Enter() (end int, open bool, attributes []record.Field, err err
 }
 
 func (s *syntax) Value() (record.Value, int, error) {
+	s.values = 0
 	_, value, end := s.element(s.text, s.at, 0)
 	end, err := s.passed(end)
 	return value, end, err

@@ -3,6 +3,7 @@ package xml
 
 import (
 	"bytes"
+	"math"
 	"slices"
 
 	"tranche/internal/format/tree"
@@ -18,7 +19,8 @@ func Parse(text []byte, arena *record.Arena, limits job.Limits) (record.Value, e
 	if err != nil {
 		return record.Value{}, err
 	}
-	p := parser{arena: arena, nesting: limits.OrDefaults().Nesting}
+	p := newParser(arena, limits.OrDefaults())
+	p.maxValues = math.MaxInt // A document may hold many records.
 	root := arena.Fields(1)
 	i := p.misc(text, 0)
 	if i >= 0 {
@@ -35,6 +37,24 @@ func Parse(text []byte, arena *record.Arena, limits job.Limits) (record.Value, e
 	return record.ObjectValue(root), nil
 }
 
+// Elements parses one record after another, for one goroutine.
+type Elements struct{ parser parser }
+
+// NewElements returns a parser whose values borrow from their text and an arena.
+func NewElements(arena *record.Arena, limits job.Limits) *Elements {
+	return &Elements{newParser(arena, limits)}
+}
+
+// Parse reads the element that text starts with, as the function Parse reads a root.
+func (e *Elements) Parse(text []byte) (record.Value, error) {
+	e.parser.values = 0
+	_, value, end := e.parser.element(text, 0, 0)
+	if end < 0 {
+		return value, e.parser.err
+	}
+	return value, nil
+}
+
 // parser builds values. Its methods take the offset to start at and return the offset after
 // what they read, or failed, with the cause in err.
 type parser struct {
@@ -42,12 +62,18 @@ type parser struct {
 	nesting  int
 	prefixes map[string]string // by namespace, those that the job wants in names
 	err      error
+	// values counts the elements and attributes in the record at hand.
+	values, maxValues int
 
 	bindings []binding      // in force, the innermost last
 	fields   []record.Field // of the elements still open
 	buffer   []byte         // the own text of the elements still open
 	twins    tree.Twins
 	groups   []int // scratch for grouping children
+}
+
+func newParser(arena *record.Arena, limits job.Limits) parser {
+	return parser{arena: arena, nesting: limits.Nesting, maxValues: tree.MaxValues(limits)}
 }
 
 // binding is a namespace declaration.
@@ -83,6 +109,9 @@ func peek(text []byte, i int) byte {
 func (p *parser) element(text []byte, i, depth int) (string, record.Value, int) {
 	if depth > p.nesting {
 		return "", record.Value{}, p.fail(tree.TooDeep(i, p.nesting))
+	}
+	if p.values++; p.values > p.maxValues {
+		return "", record.Value{}, p.fail(tree.TooMany(i, p.maxValues))
 	}
 	base, bound := len(p.fields), len(p.bindings)
 	var t tag
@@ -158,7 +187,7 @@ func (p *parser) content(text []byte, i int, name string, depth int) ([]byte, in
 // push appends a field. It stores the name and the value one by one: a processor stalls on
 // copying a whole Field that was only just built.
 func push(fields []record.Field, name string, value record.Value) []record.Field {
-	fields = append(fields, record.Field{})
+	fields = tree.Extend(fields)
 	f := &fields[len(fields)-1]
 	f.Name, f.Value = name, value
 	return fields

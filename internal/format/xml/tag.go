@@ -49,6 +49,9 @@ func (p *parser) attributes(text []byte, i int, t *tag) int {
 			}
 			return i + 1
 		}
+		if p.values++; p.values > p.maxValues {
+			return p.fail(tree.TooMany(i, p.maxValues))
+		}
 		var qualified, local, value string
 		if qualified, local, i = p.name(text, i); i < 0 {
 			return failed
