@@ -128,6 +128,9 @@ func (c *combiner) add(ctx context.Context, manifest run.Manifest, checkpoint *r
 		c.Final = c.plan.Program.Final(c.Tally.Totals)
 	}
 	for i, target := range c.plan.Targets {
+		for _, part := range checkpoint.Progress[i].Parts {
+			c.Written += part.Length
+		}
 		if follower, ok := target.(run.Follower); ok && c.env.Resident {
 			follower.Follow(ctx, c.env.Store, checkpoint.Progress[i].Parts)
 		}

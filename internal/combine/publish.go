@@ -12,6 +12,9 @@ import (
 // publish prepares every target, checks what they took, and only then commits them.
 // After a crash it starts again from the top, and so rolls forward.
 func (c *combiner) publish(ctx context.Context) error {
+	if err := c.awaitBundles(ctx); err != nil {
+		return err
+	}
 	if err := c.env.TakeTurn(ctx, run.ToPublish, c.run); err != nil {
 		return err
 	}
@@ -23,6 +26,9 @@ func (c *combiner) publish(ctx context.Context) error {
 		}
 		loads, keys, err := c.gather(ctx)
 		if err != nil {
+			return err
+		}
+		if err := c.bundle(ctx, loads); err != nil {
 			return err
 		}
 		if err := c.resendRepeatedKeys(ctx, keys); err != nil {

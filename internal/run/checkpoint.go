@@ -157,7 +157,7 @@ func (c *Checkpoint) Finished(epoch int) bool {
 }
 
 // readsAtOnce hides the wait for each small object.
-const readsAtOnce = 32
+const readsAtOnce = 64
 
 // LoadCheckpoints reads the checkpoints of count manifests, from first on. A missing one is zero.
 func LoadCheckpoints(ctx context.Context, store Store, id ID, first, count int) ([]Checkpoint, error) {

@@ -7,9 +7,12 @@ import (
 
 // Usage is what the steps have noted of their own work.
 type Usage struct {
-	Manifests, Ranges int
-	Attempts          int // of workers at manifests
-	Busy              time.Duration
+	Manifests, Ranges, Bundles int
+	Attempts                   int   // of workers at manifests
+	Splits, Folds              int   // how often the splitter and the combiner had something to do
+	Written                    int64 // the bytes of all parts
+	Files                      int
+	Busy                       time.Duration
 }
 
 // Cost is an estimate from list prices.
@@ -30,8 +33,13 @@ func (e *Env) cost(ctx context.Context, r Record, combined Combined) (*Cost, err
 		return nil, err
 	}
 	split := cell.Value
+	files := 0
+	for _, published := range combined.Published {
+		files += len(published.Files)
+	}
 	return e.Estimate(ctx, r, Usage{
-		Manifests: split.Sent, Ranges: split.Ranges, Attempts: max(combined.Attempts, split.Sent),
+		Splits: split.Lease.Attempts, Folds: combined.Folds, Written: combined.Written, Files: files, Bundles: combined.Bundling.Queued,
+		Manifests: split.Sent, Ranges: max(split.Ranges, split.Chained), Attempts: max(combined.Attempts, split.Sent),
 		Busy: split.Lease.Busy + split.Surveyed + combined.Busy + combined.Lease.Busy,
 	})
 }

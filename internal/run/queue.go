@@ -18,9 +18,10 @@ type Message struct {
 	Run   ID   `json:"run"`
 	Epoch int  `json:"epoch"`
 	// Number is the manifest to work on, or the one that ended; 0 if the news is of the run itself.
-	// With Survey, it is a range of the source. Both count from 1.
+	// With Survey, it is a range of the source, and with Bundle, parts to join. All count from 1.
 	Number int  `json:"number,omitempty"`
 	Survey bool `json:"survey,omitempty"`
+	Bundle bool `json:"bundle,omitempty"`
 	// Lane is a work message's thread, from 0.
 	Lane int `json:"lane,omitempty"`
 }

@@ -46,9 +46,12 @@ type Folding struct {
 	// Final holds the job's totals, once Complete.
 	Final map[string]string `json:"final,omitempty"`
 	// Resent counts, by target, the manifests whose repeated keys have been sent again.
-	Resent map[int]int `json:"resent,omitempty"`
+	Resent   map[int]int `json:"resent,omitempty"`
+	Bundling Bundling    `json:"bundling,omitzero"`
 	// Folds counts how often the cursor has been stored.
 	Folds int `json:"folds,omitempty"`
+	// Written is the bytes of the parts.
+	Written int64 `json:"written,omitempty"`
 	// Attempts and Busy add up the workers' leases.
 	Attempts int           `json:"attempts"`
 	Busy     time.Duration `json:"busy"`

@@ -162,6 +162,8 @@ type Load struct {
 	State Store
 	// Parts are a Stage's parts in source order.
 	Parts []Part
+	// Bundled is what workers have made of a Bundler's tasks, in order.
+	Bundled []Part
 	// Results streams a Sink's Outcome.Results, manifest by manifest.
 	Results io.Reader
 	// MaxRefused is how many records may be refused before the run is sure to fail.

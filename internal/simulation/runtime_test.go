@@ -17,6 +17,8 @@ const (
 	mostReceives = 1000
 )
 
+var handlers = map[run.Step]func(*run.Env) run.Handler{run.Split: split.Handler, run.Work: work.Handler, run.Combine: combine.Handler}
+
 // lanes is a FIFO queue with message groups. Functions share one; a local process has its own.
 type lanes struct {
 	waiting map[string][]run.Message
@@ -118,8 +120,7 @@ func (w *world) invoke(q *lanes, m run.Message) (pause time.Duration, done bool)
 		in = w.newInstance(ctx, q)
 		defer in.kill()
 	}
-	handler := map[run.Step]func(*run.Env) run.Handler{run.Split: split.Handler, run.Work: work.Handler, run.Combine: combine.Handler}[m.Step]
-	err := handler(in.env)(in.ctx, m)
+	err := handlers[m.Step](in.env)(in.ctx, m)
 	w.dice.trace("%+v: %v", m, err)
 	later, isLater := errors.AsType[*run.Later](err)
 	switch {

@@ -18,6 +18,9 @@ func Handler(env *run.Env) run.Handler {
 			if message.Survey {
 				return survey(ctx, env, r, message.Number)
 			}
+			if message.Bundle {
+				return bundle(ctx, env, r, message.Number)
+			}
 			if err := work(ctx, env, r, message.Number); err != nil {
 				return err
 			}

@@ -86,7 +86,11 @@ func (t *target) publish(ctx context.Context, s *series, at time.Time, inputs ma
 	if err := l.store(ctx); err != nil {
 		return published, err
 	}
-	if err := each(len(files), func(i int) error { return files[i].draft.Commit() }); err != nil {
+	atOnce := filesAtOnce
+	if t.env.Spread && !t.perInput() {
+		atOnce = copiesAtOnce
+	}
+	if err := eachOf(atOnce, len(files), func(i int) error { return files[i].draft.Commit() }); err != nil {
 		return published, err
 	}
 	if !numbered {

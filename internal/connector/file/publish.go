@@ -77,7 +77,11 @@ func (t *target) assemble(ctx context.Context, name string, w writing, state run
 }
 
 func (p *prepared) buildAll(ctx context.Context) error {
-	return each(len(p.files), func(i int) error { return p.build(ctx, p.files[i]) })
+	files, err := p.joinBundled(ctx)
+	if err != nil {
+		return err
+	}
+	return each(len(files), func(i int) error { return p.build(ctx, files[i]) })
 }
 
 // build joins and seals a file.

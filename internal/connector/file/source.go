@@ -260,12 +260,14 @@ func (r *pieceReader) read(limit int) (*record.Batch, error) {
 }
 
 // each calls do for 0 to n-1, several at once, and returns the error of the lowest that failed.
-func each(n int, do func(i int) error) error {
+func each(n int, do func(i int) error) error { return eachOf(filesAtOnce, n, do) }
+
+func eachOf(atOnce, n int, do func(i int) error) error {
 	if n == 1 {
 		return do(0)
 	}
 	group, failed := errgroup.WithContext(context.Background())
-	group.SetLimit(filesAtOnce)
+	group.SetLimit(atOnce)
 	errs := make([]error, n)
 	for i := 0; i < n && failed.Err() == nil; i++ {
 		group.Go(func() error {

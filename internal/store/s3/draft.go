@@ -14,9 +14,6 @@ import (
 	"tranche/internal/run"
 )
 
-// sealedInMemory is the most that a sealed draft keeps, to spare two of its three requests.
-const sealedInMemory = 4 << 10
-
 // draft gathers segments until they are worth sending. A small object is one PUT.
 type draft struct {
 	upload
@@ -146,7 +143,7 @@ func (d *draft) gather() ([]byte, error) {
 func (d *draft) Seal() (err error) {
 	switch {
 	case d.sealed:
-	case d.fitsOnePut(sealedInMemory):
+	case d.fitsOnePut(d.store.limits.kept):
 		_, err = d.gather()
 	default:
 		err = d.fail(d.flush(true))
@@ -160,7 +157,7 @@ func (d *draft) Commit() error {
 		return d.wait()
 	}
 	var err error
-	if d.fitsOnePut(max(d.store.limits.written, sealedInMemory)) {
+	if d.fitsOnePut(d.store.limits.written) {
 		err = d.put()
 	} else if err = d.Seal(); err == nil {
 		err = d.complete()

@@ -7,9 +7,17 @@ type limits struct {
 	parts   int
 	written int64 // the size of the first parts that are sent from memory
 	copied  int64 // the size of a copied part, where a range is long enough for several
+	kept    int64 // the most that a sealed draft keeps in memory, to spare two of its three requests
 }
 
-var s3Limits = limits{least: 5 << 20, most: 5 << 30, parts: 10_000, written: 8 << 20, copied: 64 << 20}
+var s3Limits = limits{least: 5 << 20, most: 5 << 30, parts: 10_000, written: 8 << 20, copied: 64 << 20, kept: 4 << 10}
+
+// Scaled returns the store for a simulation in which each byte stands for so many.
+func (s Store) Scaled(by int64) *Store {
+	l := s.limits
+	s.limits = limits{least: l.least / by, most: l.most / by, parts: l.parts, written: l.written / by, copied: l.copied / by, kept: l.kept / by}
+	return &s
+}
 
 // writtenSize doubles with each tenth of the parts, so that an object of unknown size never runs out of them.
 func (l limits) writtenSize(used int) int64 { return l.written << (used * 10 / l.parts) }

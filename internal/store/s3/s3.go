@@ -21,9 +21,23 @@ import (
 	"tranche/internal/run"
 )
 
+// Client is what a store uses of S3.
+type Client interface {
+	s3.HeadObjectAPIClient
+	s3.ListObjectsV2APIClient
+	GetObject(context.Context, *s3.GetObjectInput, ...func(*s3.Options)) (*s3.GetObjectOutput, error)
+	PutObject(context.Context, *s3.PutObjectInput, ...func(*s3.Options)) (*s3.PutObjectOutput, error)
+	DeleteObjects(context.Context, *s3.DeleteObjectsInput, ...func(*s3.Options)) (*s3.DeleteObjectsOutput, error)
+	CreateMultipartUpload(context.Context, *s3.CreateMultipartUploadInput, ...func(*s3.Options)) (*s3.CreateMultipartUploadOutput, error)
+	UploadPart(context.Context, *s3.UploadPartInput, ...func(*s3.Options)) (*s3.UploadPartOutput, error)
+	UploadPartCopy(context.Context, *s3.UploadPartCopyInput, ...func(*s3.Options)) (*s3.UploadPartCopyOutput, error)
+	CompleteMultipartUpload(context.Context, *s3.CompleteMultipartUploadInput, ...func(*s3.Options)) (*s3.CompleteMultipartUploadOutput, error)
+	AbortMultipartUpload(context.Context, *s3.AbortMultipartUploadInput, ...func(*s3.Options)) (*s3.AbortMultipartUploadOutput, error)
+}
+
 // Store keeps its objects under a prefix of a bucket.
 type Store struct {
-	client *s3.Client
+	client Client
 	bucket string
 	prefix string
 	limits limits
@@ -36,7 +50,7 @@ type Store struct {
 var _ run.Store = (*Store)(nil)
 
 // New returns the store whose keys follow prefix, which is empty or ends in a slash.
-func New(client *s3.Client, bucket, prefix string) *Store {
+func New(client Client, bucket, prefix string) *Store {
 	return &Store{client: client, bucket: bucket, prefix: prefix, limits: s3Limits, joins: make(chan struct{}, joinsAtOnce)}
 }
 

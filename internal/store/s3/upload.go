@@ -92,10 +92,11 @@ func (u *upload) send(parts []part) error {
 
 func (u *upload) copyPart(s segment, done *types.CompletedPart) error {
 	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(s.from.bucket + "/" + *s.from.path(s.key)))
-	out, err := u.store.client.UploadPartCopy(u.ctx, &s3.UploadPartCopyInput{
-		Bucket: &u.store.bucket, Key: u.store.path(u.key), UploadId: u.id, PartNumber: done.PartNumber,
-		CopySource: &source, CopySourceRange: aws.String(fmt.Sprintf("bytes=%d-%d", s.offset, s.offset+s.length-1)),
-	})
+	in := &s3.UploadPartCopyInput{Bucket: &u.store.bucket, Key: u.store.path(u.key), UploadId: u.id, PartNumber: done.PartNumber, CopySource: &source}
+	if s.length >= u.store.limits.least {
+		in.CopySourceRange = aws.String(fmt.Sprintf("bytes=%d-%d", s.offset, s.offset+s.length-1))
+	}
+	out, err := u.store.client.UploadPartCopy(u.ctx, in)
 	if err != nil {
 		return fmt.Errorf("copy %s to %w", s.key, u.store.explain(u.key, err))
 	}
@@ -104,6 +105,12 @@ func (u *upload) copyPart(s segment, done *types.CompletedPart) error {
 }
 
 func (u *upload) uploadPart(p part, done *types.CompletedPart) error {
+	// S3 copies no range of a small object, but it does copy all of one.
+	if s := p[0]; len(p) == 1 && s.from != nil && s.offset == 0 {
+		if object, err := s.from.Stat(u.ctx, s.key); err == nil && object.Size == s.length {
+			return u.copyPart(s, done)
+		}
+	}
 	data, err := assemble(u.ctx, p)
 	if err != nil {
 		return err
