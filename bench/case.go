@@ -25,6 +25,8 @@ type Case struct {
 	UsualOnly bool
 	// SetUp writes the inputs into the trial's folder, and fills in its job and its peer.
 	SetUp func(*Trial) error
+
+	via string
 }
 
 // Trial is one case at one size. Commands run in Dir.

@@ -2,6 +2,7 @@
 //
 //	go run ./bench                    every case at its usual size
 //	go run ./bench -sizes all csv     the cases whose names match, at 1,000 records, the usual size and ten times that
+//	go run ./bench -via both csv      as one command, and as the three functions on the stand-in for AWS
 package main
 
 import (
@@ -43,8 +44,15 @@ func bench() error {
 	sizes := flag.String("sizes", "usual", "any of small, usual and large, with commas; or all")
 	runs := flag.Int("runs", 5, "timed runs of each command, of which the median is shown")
 	tranche := flag.String("tranche", "", "the command to time (default: build this checkout)")
+	via := flag.String("via", "cli", "cli, functions or both")
 	list := flag.Bool("list", false, "list the cases")
 	flag.Parse()
+	vias := []string{*via}
+	if *via == "both" {
+		vias = []string{"cli", "functions"}
+	} else if ways[*via] == nil {
+		return fmt.Errorf("-via is cli, functions or both, not %s", *via)
+	}
 	pattern, err := regexp.Compile(strings.Join(flag.Args(), "|"))
 	if err != nil {
 		return err
@@ -71,7 +79,19 @@ func bench() error {
 			return fmt.Errorf("%w: %s", err, output)
 		}
 	}
-	return measureAll(ctx, chosen, *sizes, Trial{Dir: root, tranche: *tranche, runs: *runs})
+	return measureAll(ctx, eachVia(chosen, vias), *sizes, Trial{Dir: root, tranche: *tranche, runs: *runs})
+}
+
+func eachVia(chosen []Case, vias []string) (all []Case) {
+	for _, c := range chosen {
+		for _, c.via = range vias {
+			if c.via == "functions" {
+				c.Name += " (functions)"
+			}
+			all = append(all, c)
+		}
+	}
+	return all
 }
 
 func measureAll(ctx context.Context, chosen []Case, sizes string, base Trial) error {

@@ -52,12 +52,16 @@ func (c Case) measure(ctx context.Context, t Trial, rows int) (r result, err err
 	if err := os.WriteFile(t.Path("job.yaml"), []byte(t.Job), 0o644); err != nil {
 		return r, err
 	}
-	commands := [][]string{t.Peer, append([]string{t.tranche, "run", "job.yaml"}, t.Args...)}
+	ours, err := ways[c.via](&t)
+	if err != nil {
+		return r, err
+	}
+	commands := []func() (usage, error){func() (usage, error) { return t.time(t.Peer) }, ours.run}
 	var usages [2][]usage
 	// Slow cases vary little, and get fewer runs.
 	for started := time.Now(); len(usages[1]) < t.runs && (len(usages[1]) == 0 || time.Since(started) < 30*time.Second); {
 		for i, command := range commands {
-			if command == nil {
+			if i == 0 && t.Peer == nil {
 				continue
 			}
 			if t.Reset != nil {
@@ -65,14 +69,14 @@ func (c Case) measure(ctx context.Context, t Trial, rows int) (r result, err err
 					return r, err
 				}
 			}
-			used, err := t.time(command)
+			used, err := command()
 			if err != nil {
 				return r, err
 			}
 			usages[i] = append(usages[i], used)
 		}
 	}
-	if t.Check != nil {
+	if err = ours.collect(); err == nil && t.Check != nil {
 		err = t.Check()
 	}
 	return result{c.Name, t.PeerName, rows, summarize(usages[1]), summarize(usages[0])}, err

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambdacontext"
@@ -40,10 +41,23 @@ type Call struct {
 	// ID makes a repeated call start no second run.
 	ID        string            `json:"id"`
 	Source    string            `json:"source"`
-	Set       map[string]string `json:"set"`
+	Set       map[string]scalar `json:"set"`
 	ChunkSize int64             `json:"chunk_size"`
 	Threads   int               `json:"threads"`
 	Fresh     bool              `json:"fresh"`
+}
+
+// scalar is a variable's value, which a call may give as a number or a boolean too.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(text []byte) error {
+	if bytes.ContainsAny(text[:1], `"{[`) {
+		return json.Unmarshal(text, (*string)(s))
+	}
+	if *s = scalar(text); *s == "null" {
+		*s = ""
+	}
+	return nil
 }
 
 // Started is the splitter's reply to a trigger. An event that the job does not watch for has no run.
@@ -101,7 +115,11 @@ func (t *trigger) call(ctx context.Context, payload []byte) error {
 	if invocation, ok := lambdacontext.FromContext(ctx); ok {
 		c.ID = cmp.Or(c.ID, invocation.AwsRequestID) // which Lambda's own retries keep
 	}
-	return t.start(ctx, app.Request{Source: c.Source, Set: c.Set, ChunkSize: c.ChunkSize, Threads: c.Threads, Fresh: c.Fresh}, nil, c.ID)
+	request := app.Request{Source: c.Source, Set: map[string]string{}, ChunkSize: c.ChunkSize, Threads: c.Threads, Fresh: c.Fresh}
+	for name, value := range c.Set {
+		request.Set[name] = string(value)
+	}
+	return t.start(ctx, request, nil, c.ID)
 }
 
 // arrival is an object that has been created.
@@ -155,7 +173,7 @@ func (t *trigger) objectEvent(ctx context.Context, text []byte) error {
 	chosen := candidates[0] // If none is found, its run fails and says so.
 	for i := 0; i < len(candidates) && len(candidates) > 1; i++ {
 		a := candidates[i]
-		_, err := s3.New(cloud.S3(t.Config), a.bucket, "").AsOf(a.tag, a.version).Stat(ctx, a.key)
+		_, err := t.bucket(a).AsOf(a.tag, a.version).Stat(ctx, a.key)
 		if run.IsTransient(err) {
 			return err
 		}
@@ -167,6 +185,25 @@ func (t *trigger) objectEvent(ctx context.Context, text []byte) error {
 		}
 	}
 	return t.load(ctx, chosen)
+}
+
+func (t *trigger) bucket(a arrival) *s3.Store { return s3.New(cloud.S3(t.Config), a.bucket, "") }
+
+// superseded returns when a version was uploaded, if a later upload has replaced it. Events come in any order,
+// and its run must rank before the later upload's, or old data would overwrite new.
+func (t *trigger) superseded(ctx context.Context, a arrival) (uploaded time.Time, err error) {
+	if a.version == "" { // Its run fails if it has been replaced.
+		return uploaded, nil
+	}
+	if _, err = t.bucket(a).AsOf(a.tag, "").Stat(ctx, a.key); errors.Is(err, run.ErrChanged) || errors.Is(err, run.ErrNotFound) {
+		var object run.Object
+		object, err = t.bucket(a).AsOf(a.tag, a.version).Stat(ctx, a.key)
+		uploaded = object.Modified
+	}
+	if !run.IsTransient(err) { // The run meets any other error itself, and reports it.
+		err = nil
+	}
+	return uploaded, err
 }
 
 // watches reports whether an object is the job's. A job without an S3 trigger takes any that it is told of.
@@ -193,6 +230,9 @@ func (t *trigger) start(ctx context.Context, request app.Request, a *arrival, id
 	}
 	if a != nil {
 		r.Triggered, r.SourceTag, r.SourceVersion = true, a.tag, a.version
+		if r.Order, err = t.superseded(ctx, *a); err != nil {
+			return err
+		}
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", identity))
 	r.ID = run.NewID(r.Started, fmt.Sprintf("%.3x", sum))

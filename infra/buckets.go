@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -34,6 +35,30 @@ func (s Stack) makeBucket(ctx context.Context, bucket string) error {
 	}
 	if _, err := cloud.S3(s.Config).CreateBucket(ctx, in); err != nil && cloud.Code(err) != "BucketAlreadyOwnedByYou" {
 		return fmt.Errorf("create the bucket %s: %w", bucket, err)
+	}
+	return nil
+}
+
+// keepHistory sets how long runs are kept in a bucket that an earlier stack left, and that CloudFormation no longer manages.
+func (s Stack) keepHistory(ctx context.Context, days string) error {
+	client, bucket := cloud.S3(s.Config), s.Bucket()
+	now, err := client.GetBucketLifecycleConfiguration(ctx, &s3.GetBucketLifecycleConfigurationInput{Bucket: &bucket})
+	if cloud.Code(err) == "NoSuchLifecycleConfiguration" { // It keeps everything.
+		return nil
+	}
+	if err == nil {
+		number, _ := strconv.ParseInt(days, 10, 32)
+		for i, rule := range now.Rules {
+			if id := aws.ToString(rule.ID); id == "history" || id == "events" {
+				now.Rules[i].Expiration = &types.LifecycleExpiration{Days: new(int32(number))}
+			}
+		}
+		_, err = client.PutBucketLifecycleConfiguration(ctx, &s3.PutBucketLifecycleConfigurationInput{
+			Bucket: &bucket, LifecycleConfiguration: &types.BucketLifecycleConfiguration{Rules: now.Rules},
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("set how long the bucket %s keeps runs: %w", bucket, err)
 	}
 	return nil
 }

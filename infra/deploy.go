@@ -163,6 +163,11 @@ func (p *Plan) Apply(ctx context.Context) error {
 			return err
 		}
 	}
+	if parameters["CreateStateBucket"] == "false" {
+		if err := s.keepHistory(ctx, parameters["HistoryDays"]); err != nil {
+			return err
+		}
+	}
 	if p.watch != "" {
 		return s.turnOnEvents(ctx, p.watch)
 	}

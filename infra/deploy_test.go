@@ -99,7 +99,14 @@ func TestDeployUpdateAndDestroyOnMoto(t *testing.T) {
 		t.Fatalf("the stack is still there: %v, %v", outputs, err)
 	}
 	must(client.HeadObject(ctx, firstJob))
-	must(nil, plan(text, 4, "CreateStateBucket: false").Apply(ctx))
+	rule := types.LifecycleRule{ID: new("history"), Status: "Enabled", Filter: &types.LifecycleRuleFilter{Prefix: new("runs/")}, Expiration: &types.LifecycleExpiration{Days: new(int32(365))}}
+	must(client.PutBucketLifecycleConfiguration(ctx, &s3.PutBucketLifecycleConfigurationInput{ // which moto does not take from the template
+		Bucket: &outputs.Bucket, LifecycleConfiguration: &types.BucketLifecycleConfiguration{Rules: []types.LifecycleRule{rule}},
+	}))
+	must(nil, plan(text+"aws: {history_days: 900}\n", 4, "CreateStateBucket: false").Apply(ctx))
+	if kept, err := client.GetBucketLifecycleConfiguration(ctx, &s3.GetBucketLifecycleConfigurationInput{Bucket: &outputs.Bucket}); err != nil || *kept.Rules[0].Expiration.Days != 900 {
+		t.Errorf("a bucket that is taken over has the rules %+v, %v", kept, err)
+	}
 	must(s.Destroy(ctx))
 	must(nil, s.DeleteHistory(ctx))
 	if kept, err := s.hasBucket(ctx, s.Bucket()); kept || err != nil {

@@ -219,15 +219,15 @@ Resources:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: ["s3:ListBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"], Resource: !Ref Targets}]
 
-  FindTargets:
+  TryTargets: # Before any work, the splitter starts an upload and abandons it.
     Type: AWS::IAM::Policy
     Condition: HasTargets
     Properties:
-      PolicyName: FindTargets
+      PolicyName: TryTargets
       Roles: [!Ref SplitterRole]
       PolicyDocument:
         Version: "2012-10-17"
-        Statement: [{Effect: Allow, Action: ["s3:ListBucket"], Resource: !Ref Targets}]
+        Statement: [{Effect: Allow, Action: ["s3:ListBucket", "s3:PutObject", "s3:AbortMultipartUpload"], Resource: !Ref Targets}]
 
   SendRows:
     Type: AWS::IAM::Policy

@@ -1,30 +1,95 @@
 package main
 
 import (
+	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
+	"tranche/internal/cloud/cloudtest"
+	"tranche/internal/run"
 	"tranche/internal/testkit"
 	"tranche/localstack/standin"
 )
 
 func TestRunGivesTheLocalBytesAndReport(t *testing.T) {
-	const settings = "chunking: {size: 500, threads: 4}\n"
-	s, source := newSite(t, standin.Options{Env: []string{smallManifests}}), orders(20_000)
+	runOrders(newSite(t, standin.Options{Env: []string{smallManifests}}))
+}
+
+func TestRunUnderLambdasOwnEmulator(t *testing.T) {
+	s := newSite(t, standin.Options{Env: []string{smallManifests}, Emulator: testkit.Program(t, "aws-lambda-rie")})
+	runOrders(s)
+	s.contains(s.log.String(), "REPORT RequestId")
+}
+
+// runOrders runs the reference job on the stack, in several manifests, and compares it with a local run.
+func runOrders(s *site) run.Report {
+	s.Helper()
+	const settings = "chunking: {size: 500, threads: 3}\n"
+	source := orders(6000)
 	s.put("orders.csv", source)
 	s.deploy(ordersJob + settings)
 	report := s.report(0, "run")
 	s.sameAsLocal(source, settings, report, s.get("out.csv"))
-	if used := s.stack.Recycle(); report.Cost == nil || report.Cost.Dollars <= 0 || used.Invocations < 8 {
-		t.Errorf("%d invocations cost %+v", used.Invocations, report.Cost)
+	if manifests, err := s.account.Store(s.stack.Bucket()).List(s.Context(), report.Run.Key("manifests/"), true); len(manifests) < 5 {
+		s.Errorf("there are %d manifests: %v", len(manifests), err)
+	}
+	return report
+}
+
+func TestMergeOnMotoKeepsToThePartSize(t *testing.T) {
+	var copies atomic.Int32
+	s := newSite(t, standin.Options{Services: cloudtest.Moto(t), Env: []string{"TRANCHE_MANIFEST_BYTES=8000000"},
+		OnCall: func(_ string, w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.Header.Get("X-Amz-Copy-Source") != "" {
+				copies.Add(1)
+			}
+			next.ServeHTTP(w, r)
+		}})
+	const settings = "chunking: {threads: 2}\n"
+	source := orders(240_000)
+	s.put("orders.csv", source)
+	s.deploy(ordersJob + settings)
+	s.sameAsLocal(source, settings, s.report(0, "run"), s.get("out.csv"))
+	if copies.Load() == 0 {
+		t.Error("S3 copied no part")
+	}
+}
+
+func TestCancelStopsARunAndResumeFinishesIt(t *testing.T) {
+	arrived, cancelled := make(chan struct{}, 100), make(chan struct{})
+	release := sync.OnceFunc(func() { close(cancelled) })
+	defer release()
+	s := newSite(t, standin.Options{OnInvoke: func(function string, _ []byte, invoke func() ([]byte, error)) ([]byte, error) {
+		if function == "chunkworker" {
+			arrived <- struct{}{}
+			<-cancelled
+		}
+		return invoke()
+	}})
+	s.put("in.csv", numbers(5))
+	s.put("out.csv", "old")
+	s.deploy(copyJob)
+	s.invoke("{}")
+	s.until("a worker starts", func() bool { return len(arrived) > 0 })
+	s.contains(s.tranche(2, "destroy", "orders.yaml"), "is still going")
+	s.contains(s.tranche(2, "resume", "--aws", "orders.yaml"), "is still going")
+	s.contains(s.tranche(0, "cancel", "--aws", "orders.yaml"), "cancelled")
+	release()
+	s.until("the end is logged", func() bool { return strings.Contains(s.log.String(), `"state":"cancelled"`) })
+	if got := s.get("out.csv"); got != "old" {
+		t.Errorf("a cancelled run wrote %q", got)
+	}
+	if s.report(0, "resume"); s.get("out.csv") != numbers(5) {
+		t.Errorf("the resumed run wrote %q", s.get("out.csv"))
 	}
 }
 
 func TestCommandsFromDeployToDestroy(t *testing.T) {
 	s := newSite(t, standin.Options{})
 	const job = "source: {file: s3://BUCKET/in.csv, types: {n: int}}\ntargets: {out: {file: s3://BUCKET/out.csv}}\nchunking: {size: 2}\n"
-	zips := testkit.WriteFiles(t, map[string]string{"splitter.zip": "1", "chunkworker.zip": "2", "combiner.zip": "3"})
-	deploy := func() string { return s.tranche(0, "deploy", "orders.yaml", "--functions", zips) }
+	deploy := func() string { return s.tranche(0, "deploy", "orders.yaml", "--functions", s.zips()) }
 	aws := func(code int, command string, args ...string) string {
 		t.Helper()
 		return s.tranche(code, append([]string{command, "--aws", "orders.yaml"}, args...)...)

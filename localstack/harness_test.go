@@ -4,17 +4,20 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"tranche/bench/workload"
+	"tranche/functions"
 	"tranche/internal/cloud/cloudtest"
 	"tranche/internal/run"
 	"tranche/internal/testkit"
@@ -34,11 +37,21 @@ type site struct {
 	stack       *standin.Stack
 	log         *standin.Log
 	dir, bucket string
+	actions     sync.Map // such as "combiner s3:PutObject"
 }
 
+// newSite fails the test at any call of a function that its role does not allow.
 func newSite(t *testing.T, options standin.Options) *site {
+	t.Parallel()
 	s := &site{T: t, log: new(standin.Log), dir: t.TempDir(), bucket: cloudtest.Name()}
-	options.Log = s.log
+	through := options.OnCall
+	options.Log, options.OnCall = s.log, func(function string, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if s.checkRole(function, r); through != nil {
+			through(function, w, r, next)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	}
 	s.account = standin.ForTest(t, options)
 	s.must(s.account.MakeBucket(t.Context(), s.bucket))
 	return s
@@ -63,6 +76,11 @@ func (s *site) deploy(job string) {
 	stack, err := s.account.Deploy(s.Context(), filepath.Join(s.dir, "orders.yaml"))
 	s.must(err)
 	s.stack = stack
+}
+
+// zips spares a deployment its build. The stand-in runs the checkout's functions, whatever the zips hold.
+func (s *site) zips() string {
+	return testkit.WriteFiles(s.T, map[string]string{"splitter.zip": "1", "chunkworker.zip": "2", "combiner.zip": "3"})
 }
 
 func (s *site) put(key, text string) {
@@ -135,6 +153,28 @@ func (s *site) contains(text string, wanted ...string) {
 			s.Errorf("%q is not in:\n%s", want, text)
 		}
 	}
+}
+
+// invoke gives the splitter an event, and returns the runs that it names.
+func (s *site) invoke(event string) []run.ID {
+	s.Helper()
+	reply, err := s.stack.Invoke("splitter", []byte(s.fill(event)))
+	s.must(err)
+	var started functions.Started
+	s.must(json.Unmarshal(reply, &started))
+	return started.Runs
+}
+
+// copyJob copies in.csv to out.csv.
+const copyJob = "source: {file: s3://BUCKET/in.csv}\ntargets: {out: {file: s3://BUCKET/out.csv}}\n"
+
+// numbers returns a file with the column n, from 1 up.
+func numbers(count int) string {
+	text := "n\n"
+	for n := range count {
+		text += fmt.Sprintln(n + 1)
+	}
+	return text
 }
 
 // ordersJob is the reference job, on S3.

@@ -11,7 +11,9 @@ import (
 
 // Start creates a run unless it exists, and always queues its split.
 func (e *Env) Start(ctx context.Context, r Record) (Record, error) {
-	r.State, r.Epoch, r.Order = Running, 1, r.Started
+	if r.State, r.Epoch = Running, 1; r.Order.IsZero() {
+		r.Order = r.Started
+	}
 	r, _, err := CreateOnce(ctx, e.Store, r.ID.Key(RecordName), r)
 	if err != nil {
 		return r, err

@@ -82,7 +82,7 @@ type Record struct {
 	Epoch   int       `json:"epoch"`
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
-	// Order ranks runs. It is Started, unless a resume was forced.
+	// Order ranks runs. It is Started, unless a resume was forced or its source had been superseded.
 	Order time.Time `json:"order"`
 	// Committing says that publishing has begun, in any epoch, so the run can only go forward.
 	Committing bool `json:"committing,omitempty"`

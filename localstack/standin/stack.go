@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -145,10 +146,19 @@ func arnOf(url string) string {
 // feed gives a queue's messages to a function until the stack ends.
 func (s *Stack) feed(mapping infra.Resource) {
 	url, f := s.actual(mapping.Text("EventSourceArn")), s.functions[strings.ToLower(mapping.Text("FunctionName"))]
+	var firsts sync.Map // the message that first had each body, whose hash is its deduplication id
 	cloudtest.Mapping{
 		Client: s.sqs(), URL: url, ARN: arnOf(url), Wake: s.wake[url],
 		BatchSize: cmp.Or(number(mapping, "BatchSize"), 10), Concurrency: cmp.Or(number(mapping, "ScalingConfig", "MaximumConcurrency"), 1000),
 		Invoke: func(event events.SQSEvent) (response events.SQSEventResponse, err error) {
+			// SQS drops a repeat even once the first is deleted, and kumo does not.
+			event.Records = slices.DeleteFunc(event.Records, func(m events.SQSMessage) bool {
+				first, _ := firsts.LoadOrStore(m.Body, m.MessageId)
+				return first != m.MessageId
+			})
+			if len(event.Records) == 0 {
+				return response, nil
+			}
 			payload, _ := json.Marshal(event)
 			result, err := f.invoke(payload)
 			if err == nil && mapping.Get("FunctionResponseTypes") != nil {

@@ -1,12 +1,15 @@
 package standin
 
 import (
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
 )
 
-// ForTest starts an account that stops with the test. If the test fails, it shows the end of the functions' log.
+var chunkLines = regexp.MustCompile(`(?m)^.*"event":"chunk".*\n`)
+
+// ForTest starts an account that stops with the test. If the test fails, it shows the end of the functions' log, less its chunks.
 func ForTest(t testing.TB, options Options) *Account {
 	t.Helper()
 	if options.Log == nil {
@@ -19,7 +22,7 @@ func ForTest(t testing.TB, options Options) *Account {
 	t.Cleanup(func() {
 		if a.Stop(); t.Failed() {
 			if log, ok := options.Log.(*Log); ok {
-				text := log.String()
+				text := chunkLines.ReplaceAllString(log.String(), "")
 				t.Logf("the functions' log ends:\n%s", text[max(0, len(text)-4000):])
 			}
 		}
