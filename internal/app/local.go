@@ -84,10 +84,13 @@ func (l *Local) drive(ctx, interrupt context.Context, r run.Record, begin func(c
 	} else if err != nil {
 		return err
 	}
+	began := time.Now()
 	r, err := begin(ctx, r)
 	if err != nil {
 		return err
 	}
+	// A manifest costs about as many syncs as the start did, so it must be larger on a disk that is slow at them.
+	l.PlacedBytes = max(4<<20, time.Since(began).Milliseconds()<<20)
 	defer l.Close()
 	return l.serve(ctx, interrupt, r)
 }

@@ -132,7 +132,7 @@ func (c *combiner) add(ctx context.Context, manifest run.Manifest, checkpoint *r
 			c.Written += part.Length
 		}
 		if follower, ok := target.(run.Follower); ok && c.env.Resident {
-			follower.Follow(ctx, c.env.Store, checkpoint.Progress[i].Parts)
+			follower.Follow(ctx, c.env.Store, manifest.Span, checkpoint.Progress[i].Parts)
 		}
 	}
 	return nil

@@ -30,7 +30,7 @@ func (p *Program) NewMapper() *Mapper {
 	m := &Mapper{frame: p.newFrame(), program: p, accumulators: make([]accumulator, len(p.totals))}
 	var firstPlain *sink
 	for i, t := range p.targets {
-		s := &sink{target: t, index: i, mapper: m, rows: record.Batch{Width: len(t.columns)}, names: record.Batch{Width: len(t.vars)}}
+		s := &sink{target: t, index: i, mapper: m, rows: record.NewBatch(len(t.columns)), names: record.Batch{Width: len(t.vars)}}
 		if s.sharing = s; t.plain && t.vars == nil {
 			if firstPlain == nil {
 				firstPlain = s
@@ -45,6 +45,13 @@ func (p *Program) NewMapper() *Mapper {
 	*m.at(p.inputs.marks.slot) = record.TextValue("")
 	m.StartChunk(1, 1)
 	return m
+}
+
+// Release ends the life of the mapper and of its last result. It only saves garbage.
+func (m *Mapper) Release() {
+	for _, s := range m.sinks {
+		s.rows.Release()
+	}
 }
 
 // StartChunk gives the next records a fresh copy of the variables. It must be cheap: a chunk may be one record.
@@ -214,14 +221,15 @@ func (m *Mapper) holdVariables() {
 // sink collects one target's rows.
 type sink struct {
 	target
-	index       int
-	mapper      *Mapper
-	sharing     *sink
-	rows, names record.Batch
-	mapped      int64 // the rows of the records before the one at hand
-	made        int64 // and of that one
-	filtered    int64
-	reason      string // why the target cannot have the record at hand
+	index    int
+	mapper   *Mapper
+	sharing  *sink
+	rows     *record.Batch
+	names    record.Batch
+	mapped   int64 // the rows of the records before the one at hand
+	made     int64 // and of that one
+	filtered int64
+	reason   string // why the target cannot have the record at hand
 }
 
 func (s *sink) reset() {
@@ -263,7 +271,7 @@ func (s *sink) settle(row int) {
 }
 
 func (s *sink) output() Output {
-	out := Output{Rows: &s.rows, Mapped: s.mapped, Filtered: s.filtered}
+	out := Output{Rows: s.rows, Mapped: s.mapped, Filtered: s.filtered}
 	if s.vars != nil {
 		out.Vars = &s.names
 	}

@@ -1,6 +1,9 @@
 package record
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // Batch is a few rows of one width, small enough to stay in the processor's cache.
 // Whoever fills a batch reuses it, and the memory behind its values, for the next one.
@@ -53,6 +56,24 @@ type Reader interface {
 	// Read returns between 1 and limit records, valid until the next call, or io.EOF.
 	Read(limit int) (*Batch, error)
 	Close() error
+}
+
+// spare saves garbage, as a collection slows every store of a value for as long as it lasts.
+var spare = sync.Pool{New: func() any { return new(Batch) }}
+
+// NewBatch returns an empty batch, with the memory of one that was released if there is any.
+func NewBatch(width int) *Batch {
+	b := spare.Get().(*Batch)
+	b.Width = width
+	return b
+}
+
+// Release ends the life of a batch from NewBatch.
+func (b *Batch) Release() {
+	b.Reset()
+	b.Origin = nil
+	clear(b.Values[:cap(b.Values)])
+	spare.Put(b)
 }
 
 // Len is the number of rows.

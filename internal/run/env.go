@@ -27,6 +27,8 @@ type Env struct {
 	ManifestBytes int64
 	// LargestManifest, in source bytes, bounds what a crash makes a worker read again. 0 means 64 MiB.
 	LargestManifest int64
+	// PlacedBytes, if not 0, is the most source text in a manifest for a target whose parts are Placed.
+	PlacedBytes int64
 	// CheckpointEvery is how much work a crash may cost.
 	CheckpointEvery time.Duration
 

@@ -57,6 +57,20 @@ type Draft interface {
 	Discard()
 }
 
+// Linker is a Store that can keep a draft's bytes as an object of its own, without a copy.
+type Linker interface {
+	// Link makes key hold all that is and will be written to a draft, even if that is discarded.
+	// It fails if the draft lies elsewhere.
+	Link(draft Draft, key string) (Linked, error)
+}
+
+// Linked is an object that grows with a draft.
+type Linked interface {
+	Size() (int64, error)
+	// Sync makes the bytes so far outlast a crash. It may be called while more are written.
+	Sync() error
+}
+
 // The errors of a Store.
 var (
 	ErrNotFound = fs.ErrNotExist

@@ -32,6 +32,8 @@ type Traits struct {
 	Shared bool
 	// Repeatable: a new run of the same records leaves no duplicates, as with an upsert.
 	Repeatable bool
+	// Placed: a Stage whose writers take turns to put small parts straight into the output.
+	Placed bool
 	// Key lists the columns by which a later row replaces an earlier one in a Sink.
 	Key []int
 	// Batch is the most rows in one call, or 0 if the target makes no calls or takes a whole chunk.
@@ -50,8 +52,9 @@ type StageWriter interface {
 	// Write takes rows of one chunk, which are valid only during the call. If it refuses a row,
 	// it writes no row of that record. Vars is mapping.Output.Vars. The rows have their Origin.
 	Write(chunk Chunk, rows, vars *record.Batch) (Receipt, error)
-	// Cut commits and returns the parts written since the last cut. It is called between chunks.
-	Cut() ([]Part, error)
+	// Cut commits and returns the parts written since the last cut, which are of the source records
+	// in span. It is called between chunks.
+	Cut(span Span) ([]Part, error)
 	// Discard drops what was written since the last cut, and ends the writer.
 	Discard()
 }
@@ -60,7 +63,7 @@ type StageWriter interface {
 type Follower interface {
 	// Follow is given each manifest's parts in order, in a process that stays for the whole run.
 	// It is only a head start: Prepare still gets all parts, and must not rely on it.
-	Follow(ctx context.Context, state Store, parts []Part)
+	Follow(ctx context.Context, state Store, manifest Span, parts []Part)
 }
 
 // Sink is a target that is written while chunks run.

@@ -116,7 +116,7 @@ func (w *rowWriter) Write(_ run.Chunk, rows, _ *record.Batch) (run.Receipt, erro
 	return run.Receipt{Records: int64(rows.Len()), Rows: int64(rows.Len())}, nil
 }
 
-func (w *rowWriter) Cut() ([]run.Part, error) {
+func (w *rowWriter) Cut(run.Span) ([]run.Part, error) {
 	text, _ := json.Marshal(w.rows)
 	w.rows = nil
 	key, err := w.scratch.Write(w.ctx, text)

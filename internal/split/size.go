@@ -35,5 +35,8 @@ func manifestSize(env *run.Env, r run.Record, plan *run.Plan, done int64) int64 
 		size = max(size, env.ManifestBytes/recordBytes)
 	}
 	size = min(size, max(cmp.Or(env.LargestManifest, largestManifest)/recordBytes, max(pin.Records, done)/mostManifests))
+	if env.PlacedBytes > 0 && slices.ContainsFunc(plan.Targets, func(t run.Target) bool { return t.Traits().Placed }) {
+		size = min(size, max(env.PlacedBytes/recordBytes, max(pin.Records, done)/mostManifests))
+	}
 	return max(1, size/r.ChunkSize) * r.ChunkSize
 }

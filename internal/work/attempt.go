@@ -72,6 +72,7 @@ func (a *attempt) close() {
 			out.stage.Discard()
 		}
 	}
+	a.mapper.Release()
 }
 
 func (a *attempt) isNew(chunk run.Chunk) bool { return chunk.Span.First >= a.firstNew }
@@ -238,10 +239,10 @@ func (a *attempt) commit() (err error) {
 	if a.pending.Read == 0 {
 		return nil
 	}
-	cut := make([]run.Progress, len(a.targets))
+	cut, first := make([]run.Progress, len(a.targets)), a.manifest.Span.First+a.book.Read
 	for i, out := range a.targets {
 		if out.stage != nil {
-			cut[i].Parts, err = out.stage.Cut()
+			cut[i].Parts, err = out.stage.Cut(run.Span{First: first, Last: first + a.pending.Read - 1})
 		} else {
 			cut[i].Keys, err = out.sink.keys.cut()
 		}

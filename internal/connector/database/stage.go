@@ -55,7 +55,7 @@ func bare(rows *record.Batch) *record.Batch {
 	return &b
 }
 
-func (w *partWriter) Cut() ([]run.Part, error) {
+func (w *partWriter) Cut(run.Span) ([]run.Part, error) {
 	if w.draft == nil {
 		return nil, nil
 	}

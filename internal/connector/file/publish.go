@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 
 	"tranche/internal/run"
 )
@@ -86,7 +85,7 @@ func (p *prepared) buildAll(ctx context.Context) error {
 
 // build joins and seals a file.
 func (p *prepared) build(ctx context.Context, file *output) (err error) {
-	a := p.target.headStart(file)
+	a := p.target.ahead.handOver(file)
 	if a == nil {
 		if a, err = p.target.assemble(ctx, file.name, p.writing, p.load.State); err != nil {
 			return err
@@ -102,69 +101,6 @@ func (p *prepared) build(ctx context.Context, file *output) (err error) {
 		return fmt.Errorf("%s: %w", file.name, err)
 	}
 	return a.draft.Seal()
-}
-
-// Follow starts to join the file of a target that has only one. It gives up at any error,
-// which Prepare then meets again and reports.
-func (t *target) Follow(ctx context.Context, state run.Store, parts []run.Part) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if _, unsettled := t.writing.(settler); unsettled || t.unfollowed || t.toStdout() || t.perChunk() || t.perInput() || t.settings.RecordsPerFile > 0 {
-		return
-	}
-	for _, part := range parts {
-		if err := t.follow(ctx, state, part); err != nil {
-			t.unfollow()
-			return
-		}
-	}
-}
-
-func (t *target) follow(ctx context.Context, state run.Store, part run.Part) error {
-	rows, err := t.whole(part)
-	if err != nil {
-		return err
-	}
-	if t.followed == nil {
-		all, _ := t.series() // One cannot clash.
-		// The draft outlives this call, until Prepare or Close.
-		if t.followed, err = t.assemble(context.WithoutCancel(ctx), all[0].name.fill(0, 1, nil), t.writing, state); err != nil {
-			return err
-		}
-	}
-	t.followed.added = append(t.followed.added, part)
-	return t.followed.joiner.add(rows)
-}
-
-func (t *target) unfollow() {
-	if t.unfollowed = true; t.followed != nil {
-		t.followed.draft.Discard()
-		t.followed = nil
-	}
-}
-
-// headStart hands over what Follow joined, if the file starts with just that.
-func (t *target) headStart(file *output) *assembly {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	defer t.unfollow()
-	a := t.followed
-	same := func(part run.Part, rows slice) bool {
-		return part.Key == rows.part.Key && part.Offset == rows.part.Offset
-	}
-	if a == nil || len(a.added) > len(file.slices) || !slices.EqualFunc(a.added, file.slices[:len(a.added)], same) {
-		return nil
-	}
-	t.followed = nil
-	return a
-}
-
-// Close drops what Follow joined, if the run never came to publish it.
-func (t *target) Close() error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.unfollow()
-	return nil
 }
 
 func (p *prepared) Receipt() run.Receipt { return p.receipt }

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 
 	"tranche/internal/connector"
 	"tranche/internal/job"
@@ -55,10 +54,7 @@ type target struct {
 	name     template
 	writing  writing
 	style    string // stands for all settings that shape a part
-
-	mu         sync.Mutex
-	followed   *assembly
-	unfollowed bool // Follow has nothing more to do
+	ahead    headStart
 }
 
 // NewTarget returns a target that writes one file, or several that are numbered or named by their data.
@@ -116,7 +112,16 @@ func (t *target) toStdout() bool { return t.settings.Path == standardStream }
 func (t *target) perChunk() bool { return t.name.has(chunkPart, variablePart) }
 func (t *target) perInput() bool { return t.name.has(filePart, extPart) && len(t.feed.Inputs) > 1 }
 
-func (t *target) Traits() run.Traits          { return run.Traits{Repeatable: true} }
+// oneFile reports whether all rows go to one file, whose name is known beforehand.
+func (t *target) oneFile() bool {
+	return !t.toStdout() && !t.perChunk() && !t.perInput() && t.settings.RecordsPerFile == 0
+}
+
+func (t *target) Traits() run.Traits {
+	_, text := t.writing.(*textWriting)
+	return run.Traits{Repeatable: true, Placed: text && t.oneFile() && !isS3(t.name.String())}
+}
+
 func (t *target) SetUp(context.Context) error { return nil }
 
 func (t *target) Preview(_ context.Context, rows *record.Batch) (string, error) {

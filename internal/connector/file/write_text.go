@@ -73,6 +73,7 @@ type textWriter struct {
 	out       io.Writer
 	encoder   format.Encoder
 	recoder   recoder
+	block     *[blockSize]byte // the buffer's memory, while a part is being written
 	buffer    []byte
 	row       []byte // before it is recoded
 	index     []byte
@@ -95,6 +96,10 @@ func (t *textWriting) writer(out io.Writer) (rowWriter, error) {
 }
 
 func (w *textWriter) add(rows *record.Batch, from, to int) (refusal, err error) {
+	if w.block == nil {
+		w.block = blocks.Get().(*[blockSize]byte)
+		w.buffer = w.block[:0]
+	}
 	size, indexed := len(w.buffer), len(w.index)
 	for i := from; i < to; i++ {
 		if refusal := w.append(rows.Row(i)); refusal != nil {
@@ -152,6 +157,8 @@ func (w *textWriter) end(l *label) error {
 	if err == nil && w.indexed {
 		_, err = w.out.Write(w.index)
 	}
+	blocks.Put(w.block)
+	w.block, w.buffer = nil, nil
 	w.member, w.flushed, w.index = member{}, 0, w.index[:0]
 	l.Separator = w.stored
 	return err
@@ -184,10 +191,17 @@ func (j *textJoiner) add(rows slice) error {
 	if err != nil {
 		return err
 	}
-	if !j.started {
-		start, j.started = start+rows.label.Separator, true
-	}
+	start += j.surplus(rows.label)
 	return j.draft.Append(j.state, rows.part.Key, rows.part.Offset+start, end-start)
+}
+
+// surplus returns the bytes to leave out before the rows that are added next: the first has no separator.
+func (j *textJoiner) surplus(l label) int64 {
+	if j.started {
+		return 0
+	}
+	j.started = true
+	return l.Separator
 }
 
 // bounds returns where rows lie in their part.

@@ -22,12 +22,12 @@ type label struct {
 	Shape     parquet.Shape `json:"shape,omitzero"`
 }
 
-// writer puts all parts of a cut into one scratch object.
+// writer puts all parts of a cut into one scratch object, or straight into their file.
 type writer struct {
 	target             *target
 	perChunk, perInput bool
 	rows               rowWriter
-	out                spool
+	out                backlog
 	label              label
 	part               run.Part
 	parts              []run.Part
@@ -36,8 +36,8 @@ type writer struct {
 
 func (t *target) Writer(ctx context.Context, scratch run.Scratch) run.StageWriter {
 	return &writer{
-		target: t, perChunk: t.perChunk(), perInput: t.perInput(),
-		out: spool{ctx: ctx, scratch: scratch}, label: label{Style: t.style},
+		target: t, perChunk: t.perChunk(), perInput: t.perInput(), label: label{Style: t.style},
+		out: backlog{spool: spool{ctx: ctx, scratch: scratch}, holding: t.canPlace(ctx, scratch)},
 	}
 }
 
@@ -131,18 +131,30 @@ func (w *writer) endPart() (err error) {
 	if err := w.rows.end(&w.label); err != nil {
 		return err
 	}
-	w.part.Key, w.part.Length = w.out.key, w.out.size-w.part.Offset
+	w.part.Length = w.out.length() - w.part.Offset
 	w.part.Detail, err = json.Marshal(w.label)
-	w.parts, w.part = append(w.parts, w.part), run.Part{Offset: w.out.size}
+	w.parts, w.part = append(w.parts, w.part), run.Part{Offset: w.out.length()}
 	return err
 }
 
-func (w *writer) Cut() ([]run.Part, error) {
+func (w *writer) Cut(span run.Span) ([]run.Part, error) {
 	if err := w.endPart(); err != nil {
 		return nil, err
 	}
 	parts := w.parts
 	w.parts, w.part = nil, run.Part{}
+	defer w.out.discard()
+	if w.out.holding && w.out.size == 0 {
+		if placed, ok := w.target.ahead.place(span, parts, w.label, &w.out); ok {
+			return placed, nil
+		}
+	}
+	if err := w.out.spill(); err != nil {
+		return nil, err
+	}
+	for i := range parts {
+		parts[i].Key = w.out.key
+	}
 	return parts, w.out.commit()
 }
 

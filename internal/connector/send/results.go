@@ -71,7 +71,7 @@ func (t *Target) Prepare(ctx context.Context, load run.Load) (run.Prepared, erro
 	defer writer.Discard()
 	err := t.copyResults(writer, bufio.NewReader(load.Results))
 	if err == nil {
-		load.Parts, err = writer.Cut()
+		load.Parts, err = writer.Cut(run.Span{})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("results: %w", err)

@@ -25,8 +25,7 @@ func (d *decoder) Scanner(layout format.Layout, at format.Position) (format.Scan
 }
 
 func (d *decoder) Reader(layout format.Layout, at format.Position, text io.Reader) (record.Reader, error) {
-	r := &reader{window: format.NewWindow(text, d.Limits.RecordBytes), line: at.Line}
-	r.batch.Width = layout.Schema.Width()
+	r := &reader{window: format.NewWindow(text, d.Limits.RecordBytes), line: at.Line, batch: record.NewBatch(layout.Schema.Width())}
 	if d.NullText != nil {
 		r.nullText = *d.NullText
 	}

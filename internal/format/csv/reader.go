@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"unicode/utf8"
+
+	"github.com/segmentio/asm/utf8"
 
 	"tranche/internal/format"
 	"tranche/internal/record"
@@ -17,7 +18,7 @@ type reader struct {
 	window *format.Window
 	line   int64
 	quote  int // the index of the window's next quote, or negative if it must be looked for
-	batch  record.Batch
+	batch  *record.Batch
 }
 
 func (r *reader) Read(limit int) (*record.Batch, error) {
@@ -29,7 +30,7 @@ func (r *reader) Read(limit int) (*record.Batch, error) {
 			return nil, err
 		}
 		if r.batch.Len() > 0 {
-			return &r.batch, r.checkUTF8(text[:len(text)-len(r.window.Bytes)], line)
+			return r.batch, r.checkUTF8(text[:len(text)-len(r.window.Bytes)], line)
 		}
 		if r.window.Last {
 			return nil, io.EOF
@@ -43,7 +44,7 @@ func (r *reader) Read(limit int) (*record.Batch, error) {
 
 // parseWindow adds the window's whole records to the batch.
 func (r *reader) parseWindow(limit int) error {
-	b, w := &r.batch, r.window
+	b, w := r.batch, r.window
 	for b.Len() < limit && len(w.Bytes) > 0 {
 		if r.quote < 0 {
 			r.quote = indexFrom(w.Bytes, 0, '"')
@@ -106,6 +107,9 @@ func (d dialect) checkUTF8(text []byte, line int64) error {
 }
 
 func (r *reader) Close() error {
-	r.window.Release()
+	if r.window.Release(); r.batch != nil {
+		r.batch.Release()
+		r.batch = nil
+	}
 	return nil
 }

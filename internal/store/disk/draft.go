@@ -125,6 +125,26 @@ func (d *draft) Append(from run.Store, key string, offset, length int64) error {
 	return d.ctx.Err()
 }
 
+// Link implements run.Linker with a hard link, which needs both names on one file system.
+func (s *Store) Link(to run.Draft, key string) (run.Linked, error) {
+	d, local := to.(*draft)
+	if !local {
+		return nil, errors.ErrUnsupported
+	}
+	path := s.path(key)
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, err
+	}
+	if err := os.Link(d.file.Name(), path); err != nil {
+		return nil, err
+	}
+	syncFolder(path)
+	return d, nil
+}
+
+func (d *draft) Size() (int64, error) { return d.file.Seek(0, io.SeekCurrent) }
+func (d *draft) Sync() error          { return d.file.Sync() }
+
 func (d *draft) Seal() error {
 	if !d.sealed {
 		d.sealed, d.broken = true, d.explain(cmp.Or(d.file.Sync(), d.file.Close()))
