@@ -31,7 +31,21 @@ type Bill struct {
 
 // BillFor estimates a run's bill. A test holds its factors to what the simulation of scale counts.
 func BillFor(u run.Usage) Bill {
-	return Bill{}
+	const (
+		outsideLeases = 180 * time.Millisecond // of each invocation
+		bytesPerWrite = 5e6                    // with the requests that start, end and copy uploads
+	)
+	b := Bill{Invocations: u.Splits + u.Ranges + u.Attempts + u.Bundles + u.Folds}
+	b.Busy = u.Busy + time.Duration(b.Invocations)*outsideLeases
+	b.Messages = 2*b.Invocations + u.Splits + u.Folds + u.Manifests/4 // Each is received and deleted, but most are sent in batches.
+	uploads := int(u.Written / bytesPerWrite)
+	b.Writes = 20 + 3*u.Splits + 2*u.Ranges + u.Manifests + 3*u.Attempts + u.Folds + uploads + 2*u.Files
+	b.Reads = 30 + 8*u.Ranges + 4*u.Manifests + 6*u.Attempts + 4*u.Folds
+	if u.Bundles > 0 {
+		b.Writes += 3*u.Bundles + uploads/2
+		b.Reads += 6*u.Bundles + 3*u.Manifests
+	}
+	return b
 }
 
 // Cost prices a bill.
