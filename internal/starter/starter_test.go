@@ -77,6 +77,7 @@ func TestDeclaresOnlyTypesThatEveryValueFits(t *testing.T) {
 		{"long ids", "a.csv", "v\n12345678901234567890\n", "", `"12345678901234567890"`},
 		{"a code by its name", "a.csv", "Zip Code\n10115\n", "", `"10115"`},
 		{"addresses beside prices", "a.csv", "ip,v\n192.168.100.200,1.250\n", "v: decimal", `1.250`},
+		{"a space after each comma", "a.csv", "a, v\nx, \"y, z\"\n", `delimiter: ", "`, `"y, z"`},
 		{"bools", "a.csv", "v\ntrue\nFALSE\n", "v: bool", `false`},
 		{"a decimal comma", "a.csv", "a;v\nx;1,5\ny;1.234\n", `decimal: ","`, `1234`},
 		{"an unknown decimal mark", "a.csv", "a;v\nx;1.234\n", "may have a decimal point or a decimal comma", `"1.234"`},

@@ -11,12 +11,18 @@ import (
 type decoder struct {
 	format.Options
 	delimiter byte // the job's, or else the one to prefer
+	spaced    bool // the job's is followed by a space, as the report shows one that was found so
 }
 
 // NewDecoder returns a decoder that finds each file's delimiter, unless the options give one.
 func NewDecoder(options format.Options, defaultDelimiter rune) (format.Decoder, error) {
-	delimiter, err := parseDelimiter(options.Delimiter, defaultDelimiter)
-	return &decoder{options, delimiter}, err
+	setting := options.Delimiter
+	spaced := len(setting) == 2 && setting[1] == ' '
+	if spaced {
+		setting = setting[:1]
+	}
+	delimiter, err := parseDelimiter(setting, defaultDelimiter)
+	return &decoder{options, delimiter, spaced}, err
 }
 
 func (d *decoder) Scanner(layout format.Layout, at format.Position) (format.Scanner, error) {

@@ -84,11 +84,24 @@ func (d dialect) quoted(text []byte, open int, last bool, line int64) (field quo
 		}
 		field.closing = at
 		field.stray = len(rest) > 0 && rest[0] != d.Delimiter && rest[0] != d.Newline && (rest[0] != '\r' || len(rest) > 1 && rest[1] != '\n')
-		if field.stray && field.lines > 0 {
-			return field, fmt.Errorf(`line %d: a quote opens here and swallows the records up to line %d: close it, or write a quote inside a value as ""`, line, line+field.lines)
+		if field.stray {
+			return d.beforeText(field, rest, last, line)
 		}
 		return field, nil
 	}
+}
+
+// beforeText judges a field whose closing quote is followed by rest, which starts with no delimiter or usual line end.
+func (d dialect) beforeText(f quotedField, rest []byte, last bool, line int64) (quotedField, error) {
+	switch rest = bytes.TrimLeft(rest, "\r"); {
+	case len(rest) == 0 && !last:
+		return f, errPartial
+	case len(rest) == 0 || rest[0] == d.Newline:
+		f.stray = false
+	case f.lines > 0:
+		return f, fmt.Errorf(`line %d: a quote opens here and swallows the records up to line %d: close it, or write a quote inside a value as ""`, line, line+f.lines)
+	}
+	return f, nil
 }
 
 // quotedRun is a short cut through files that quote everything. From the quote at line[open], it passes

@@ -121,9 +121,10 @@ func (r parsed) endingAt(end int, text []byte, last bool) (parsed, error) {
 	return r, nil
 }
 
+// trimReturn takes them all: CRLF that is written in Windows' text mode becomes CR CR LF.
 func trimReturn(field []byte) []byte {
-	if n := len(field); n > 0 && field[n-1] == '\r' {
-		return field[:n-1]
+	for len(field) > 0 && field[len(field)-1] == '\r' {
+		field = field[:len(field)-1]
 	}
 	return field
 }

@@ -56,7 +56,7 @@ func (d *decoder) Probe(open func() (io.ReadCloser, error)) (format.Layout, erro
 
 func (d *decoder) bestReading(text []byte, last bool) (reading, error) {
 	start := format.Position{Line: 1}
-	start.Offset = int64(len(text) - len(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	start.Offset = int64(len(text) - len(bytes.TrimLeft(text, "\ufeff")))
 	candidates := []byte{d.delimiter}
 	if match := sepLine.FindSubmatch(text[start.Offset:]); match != nil {
 		start = format.Position{Offset: start.Offset + int64(len(match[0])), Line: 2}
@@ -69,7 +69,7 @@ func (d *decoder) bestReading(text []byte, last bool) (reading, error) {
 	var readings []reading
 	for i, delimiter := range candidates {
 		if i == 0 || bytes.IndexByte(text, delimiter) >= 0 {
-			readings = append(readings, d.readSpacedOrNot(dialect{Delimiter: delimiter, Newline: newlineOf(text)}, text, last, start))
+			readings = append(readings, d.readSpacedOrNot(dialect{Delimiter: delimiter, Newline: newlineOf(text), Spaced: d.spaced}, text, last, start))
 		}
 	}
 	slices.SortStableFunc(readings, func(a, b reading) int { return slices.Compare(d.fit(b), d.fit(a)) })
