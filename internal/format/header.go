@@ -19,7 +19,7 @@ const MaxColumns = 1 << 14
 
 var errTitleOrHeader = errors.New("the first line may be a title or the header: set header_line to the line that names the columns")
 
-var errRecordOrHeader = errors.New("the first line starts with a number, as a record does: set `header: false`, or `header_line` if it does name the columns")
+var errRecordOrHeader = errors.New("the first line holds a number or a date, as a record does: set `header: false`, or `header_line` if it does name the columns")
 
 // FindHeader returns the index of the header among the first rows of a table, or -1 if all are
 // blank. Expected are names that the header is known to hold.
@@ -27,16 +27,41 @@ var errRecordOrHeader = errors.New("the first line starts with a number, as a re
 // A row is passed over as a title only on evidence, since a wrong guess would lose a record.
 func FindHeader(rows [][]string, expected []string) (int, error) {
 	header, err := findHeader(rows, expected)
-	if header >= 0 && err == nil && isCount(rows[header][0]) && !HoldsAll(rows[header], expected) {
+	if header >= 0 && err == nil && isRecord(rows[header], rows[header+1:]) && !HoldsAll(rows[header], expected) {
 		err = errRecordOrHeader
 	}
 	return header, err
 }
 
-// isCount reports whether a cell is a whole number other than a year, which may well name a column.
-func isCount(cell string) bool {
-	n, err := strconv.ParseUint(strings.TrimSpace(cell), 10, 64)
-	return err == nil && (n < 1900 || n > 2100)
+// isRecord reports whether the row that would be the header is rather like the records below it.
+func isRecord(header []string, rows [][]string) bool {
+	if _, err := strconv.ParseUint(strings.TrimSpace(header[0]), 10, 64); err == nil && !isYear(header[0]) {
+		return true
+	}
+	for i, cell := range header {
+		alike := func(row []string) bool { return i < len(row) && pattern(row[i]) == pattern(cell) }
+		if isNumber(cell) && !isYear(cell) && slices.ContainsFunc(rows, alike) {
+			return !contrasts(header, rows)
+		}
+	}
+	return false
+}
+
+// isYear tells the numbers that may well name a column.
+func isYear(cell string) bool {
+	n, _ := strconv.Atoi(strings.TrimSpace(cell))
+	return n >= 1900 && n <= 2100
+}
+
+// pattern gives 0-0-0 for 2026-03-08, and 0.0 for 12.50.
+func pattern(cell string) string {
+	zeros := strings.Map(func(r rune) rune {
+		if unicode.IsDigit(r) {
+			return '0'
+		}
+		return r
+	}, strings.TrimSpace(cell))
+	return string(slices.Compact([]byte(zeros)))
 }
 
 func findHeader(rows [][]string, expected []string) (int, error) {

@@ -83,6 +83,15 @@ func TestARecordIsNeverTakenForTheHeader(t *testing.T) {
 	f.wrote(files{"o.csv": "1,Ann\n2,Bob\n"})
 	f.run(copyJob("file: years.csv"))
 	f.wrote(files{"o.csv": "2025,2026\n1,2\n"})
+	for _, records := range []string{"Ann,12\nBob,7\n", "Ann,2026-03-08\nBob,2026-03-09\n", "A-1,Ann,1.50\nA-2,Bob,3\nA-3,Cy,12.25\n"} {
+		f.put("in.csv", records)
+		f.fails(copyJob("file: in.csv"), "set `header: false`")
+	}
+	for _, table := range []string{"city,2026-01,2026-02\nOslo,1.5,2\n", "id,1,2\n7,3,4\n", "city,2025\nOslo,1234\n"} {
+		f.put("in.csv", table)
+		f.run(copyJob("file: in.csv"))
+		f.wrote(files{"o.csv": table})
+	}
 }
 
 func TestTimesWithoutAZoneFollowOneRuleInEveryFormat(t *testing.T) {
