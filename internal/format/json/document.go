@@ -60,7 +60,7 @@ func (s *syntax) Next(text []byte, last bool) (tree.Token, error) {
 		s.open = s.open[:len(s.open)-1]
 		return tree.Token{Kind: tree.End, At: t.At + 1}, nil
 	case within.Filled && c != ',':
-		return t, tree.Unexpected(text, t.At, "',' or '"+string(within.Closer)+"'")
+		return t, unexpected(text, t.At, "',' or '"+string(within.Closer)+"'")
 	case within.Filled:
 		t.At = tree.SkipSpace(text, t.At+1)
 	}

@@ -56,7 +56,7 @@ func (p *parser) fail(err error) int {
 }
 
 func (p *parser) expected(text []byte, i int, want string) int {
-	return p.fail(tree.Unexpected(text, i, want))
+	return p.fail(unexpected(text, i, want))
 }
 
 // peek returns the byte at i, or 0 past the end.

@@ -223,7 +223,9 @@ func TestADocumentCutShortAnywhereFails(t *testing.T) {
 
 func TestABrokenDocumentNamesItsLine(t *testing.T) {
 	source{as: asJSON, text: "[{},\n{} {}]"}.fails(t, "line 2: expected ',' or ']'")
-	source{as: asJSON, text: "[{},\n]"}.fails(t, "line 2: expected a value")
+	source{as: asJSON, text: "[{},\n]"}.fails(t, "line 2: expected a value but found ']': remove the comma before it")
+	source{as: asJSON, text: "[{},\n{\"a\":NaN}]"}.fails(t, "line 2: expected a value but found 'N': JSON has no NaN")
+	source{as: asJSON, text: "[{}\n// one\n]"}.fails(t, "line 2: expected ',' or ']' but found '/': JSON has no comments")
 	source{as: asJSON, text: "[{},\n{\"a\":\"b},\n{\"a\":\"c\"}]"}.fails(t, "line 2: expected a closing quote")
 	source{as: asJSON, text: "[{},\n{\"a\":\"\xff\"}]"}.fails(t, "line 2: the text is not valid UTF-8")
 	source{as: asXML, text: "<a><r/><r/>\n<r>\n<r/></a>"}.fails(t, "line 3: expected </r> but found </a>")
