@@ -31,14 +31,14 @@ func Compile(ctx context.Context, checkout, folder string, env ...string) error 
 }
 
 // Build returns the zip of each function by its file name, such as splitter.zip, for arm64 or amd64.
-// The same source gives the same bytes.
-func Build(ctx context.Context, checkout, goarch string) (map[string][]byte, error) {
+// The same source gives the same bytes, unless env sets other GOFLAGS.
+func Build(ctx context.Context, checkout, goarch string, env ...string) (map[string][]byte, error) {
 	folder, err := os.MkdirTemp("", "tranche-functions-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(folder)
-	if err := Compile(ctx, checkout, folder, "GOOS=linux", "GOARCH="+goarch, "GOFLAGS=-trimpath"); err != nil {
+	if err := Compile(ctx, checkout, folder, append([]string{"GOOS=linux", "GOARCH=" + goarch, "GOFLAGS=-trimpath"}, env...)...); err != nil {
 		return nil, err
 	}
 	zips := map[string][]byte{}

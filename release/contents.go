@@ -66,9 +66,9 @@ func (r release) compile(ctx context.Context, goos, goarch string) ([]byte, erro
 	return os.ReadFile(path)
 }
 
-// goFor runs the go command for a platform, so that the same source gives the same bytes on any machine.
+// goFor runs the go command for a platform.
 func (r release) goFor(ctx context.Context, goos, goarch string, args ...string) (string, error) {
-	return r.output(ctx, []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=0", "GOFLAGS=-trimpath -buildvcs=false"}, "go", args...)
+	return r.output(ctx, []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=0", "GOFLAGS=" + r.goFlags}, "go", args...)
 }
 
 // output runs a program in the checkout.

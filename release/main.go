@@ -24,10 +24,12 @@ type release struct {
 	checkout string
 	// lambdaArch is the architecture of the functions.
 	lambdaArch string
+	// goFlags keep the machine's paths out of a build, so that the same source gives the same bytes anywhere.
+	goFlags string
 }
 
 func main() {
-	r := release{checkout: ".", lambdaArch: "arm64"}
+	r := release{checkout: ".", lambdaArch: "arm64", goFlags: "-trimpath -buildvcs=false"}
 	command := kong.Parse(&r, kong.Description("Build the release archives."))
 	command.FatalIfErrorf(r.write(context.Background()))
 }
@@ -40,7 +42,7 @@ func (r release) write(ctx context.Context) error {
 	if err := os.MkdirAll(r.Out, 0o777); err != nil {
 		return err
 	}
-	functions, err := infra.Build(ctx, r.checkout, r.lambdaArch)
+	functions, err := infra.Build(ctx, r.checkout, r.lambdaArch, "GOFLAGS="+r.goFlags)
 	if err != nil {
 		return err
 	}

@@ -87,8 +87,9 @@ func loadsEach(t *testing.T, tranche string, paths []string) {
 
 func TestArchiveLoadsThePublicFilesAndDeploys(t *testing.T) {
 	paths, tar := publicFiles(t), testkit.Program(t, "tar")
-	// Functions for this machine need nothing compiled twice.
-	r := release{Version: "1.2.3", Platforms: []string{runtime.GOOS + "/" + runtime.GOARCH}, Out: t.TempDir(), checkout: "..", lambdaArch: runtime.GOARCH}
+	// With this machine's architecture and flags, no package is compiled a second time.
+	r := release{Version: "1.2.3", Platforms: []string{runtime.GOOS + "/" + runtime.GOARCH}, Out: t.TempDir()}
+	r.checkout, r.lambdaArch, r.goFlags = "..", runtime.GOARCH, os.Getenv("GOFLAGS")
 	if err := r.write(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -128,7 +129,7 @@ func TestCloneRunsTheExampleAndInstalls(t *testing.T) {
 	paths, git := publicFiles(t), testkit.Program(t, "git")
 	root, _ := user{T: t}.run(git, "rev-parse", "--show-toplevel")
 	bin := t.TempDir()
-	clone := user{t, t.TempDir(), []string{"GOBIN=" + bin, "GOFLAGS=-trimpath -buildvcs=false"}} // as the release is built, for the cache's sake
+	clone := user{t, t.TempDir(), []string{"GOBIN=" + bin}}
 	clone.run(git, "clone", "--depth=1", "file://"+strings.TrimSpace(root), ".")
 	if _, summary := clone.run("go", "run", "./cmd/tranche", "run", "examples/orders/job.yaml"); !strings.Contains(summary, "200 read = ") {
 		t.Errorf("the example says\n%s", summary)
