@@ -91,7 +91,7 @@ func (c *compiler) index(of, key operand) operand {
 			}
 			return memberOf(f, of, toText(f, key, null))
 		}, of, key)
-	case of.kind > record.Null && of.kind < record.Object && !(key.constant && isMarkup(c.valueOf(key).String())):
+	case of.kind > record.Null && of.kind < record.Object && (!key.constant || !isMarkup(c.valueOf(key).String())):
 		return c.failf("%s has no members: a column whose name holds a dot is record[\"its.name\"]", of.kind)
 	}
 	return c.lenient("member", record.Any, memberOf, of, c.need("a key", record.Text, key))

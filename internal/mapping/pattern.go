@@ -75,9 +75,10 @@ func (p *pattern) addRepeat(tree *syntax.Regexp) bool {
 	}
 	a := &p.atoms[at]
 	a.least, a.most = bit(tree.Op == syntax.OpPlus), math.MaxInt32
-	if tree.Op == syntax.OpQuest {
+	switch tree.Op {
+	case syntax.OpQuest:
 		a.most = 1
-	} else if tree.Op == syntax.OpRepeat {
+	case syntax.OpRepeat:
 		if a.least = tree.Min; tree.Max >= 0 {
 			a.most = tree.Max
 		}

@@ -27,7 +27,6 @@ const (
 var targetKinds = []string{oneFile, numberedFiles, stagedTable, chunkedTable, upsertedTable, plainService, keyedService, upsertService}
 
 func isFile(target string) bool   { return target == oneFile || target == numberedFiles }
-func isStaged(target string) bool { return isFile(target) || target == stagedTable }
 func isUpsert(target string) bool { return target == upsertedTable || target == upsertService }
 
 const (

@@ -70,7 +70,7 @@ func (a *Account) announce(bucket, key string) {
 	for _, s := range a.allStacks() {
 		for _, rule := range s.ofType("AWS::Events::Rule") {
 			if matches(rule.Get("EventPattern", "detail", "bucket", "name"), bucket) && matches(rule.Get("EventPattern", "detail", "object", "key"), key) {
-				go s.trigger(event)
+				go func() { _ = s.trigger(event) }() // A failure goes to the queue of failed triggers.
 			}
 		}
 	}

@@ -111,7 +111,7 @@ func TestEachAPIGetsItsSizeWithNoChunkingSettings(t *testing.T) {
 	o.load(accounts(10_001), "bulk: true, key: [Ext__c]").Run().Succeeds(10_001, 0)
 	same(t, len(o.writes()), 8)
 	o.load(accounts(1), "batch: 201").Run().Fails(2, "at most 200")
-	o.load("Nmae\na\n", "").Run().Fails(2, `did you mean "Name"`)
+	o.load("Namme\na\n", "").Run().Fails(2, `did you mean "Name"`)
 }
 
 func TestNullClearsAFieldAndAnAbsentOneIsKept(t *testing.T) {

@@ -67,7 +67,7 @@ func newJournal() *journal {
 func (j *journal) Begin(call run.Call) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.dead || j.chance() && j.chance() {
+	if unlucky := j.chance(); j.dead || unlucky && j.chance() {
 		return &run.Later{}
 	}
 	if !call.Repeatable {

@@ -219,13 +219,13 @@ func (j *Job) KillOn(signal <-chan struct{}, command string, args ...string) (ki
 	if err := cmd.Start(); err != nil {
 		j.t.Fatal(err)
 	}
-	ended := make(chan error)
-	go func() { ended <- cmd.Wait() }()
+	failed := make(chan bool)
+	go func() { failed <- cmd.Wait() != nil }()
 	select {
 	case <-signal:
 		_ = cmd.Process.Kill()
-		return <-ended != nil
-	case <-ended:
+		return <-failed
+	case <-failed:
 		return false
 	}
 }

@@ -102,9 +102,10 @@ func shuffled(table [][]string) (rows [][]string) {
 
 // advance moves a job on by one state each time it is looked at.
 func (o *Org) advance(job *bulkJob) {
-	if job.State == "UploadComplete" {
+	switch job.State {
+	case "UploadComplete":
 		job.State = "InProgress"
-	} else if job.State == "InProgress" {
+	case "InProgress":
 		if job.State = "JobComplete"; job.Query == "" {
 			o.ingest(job)
 		}
