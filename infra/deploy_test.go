@@ -1,8 +1,13 @@
 package infra
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"maps"
 	"net/http"
+	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,8 +21,32 @@ import (
 	"tranche/internal/testkit"
 )
 
+// pythonList is how moto spells a parameter that AWS gives as a,b.
+var pythonList = regexp.MustCompile(`<ParameterValue>\[.*?\]<`)
+
+// serveAsAWS mends moto's replies: it forgets a bucket's EventBridge setting, and spells lists its own way.
+func serveAsAWS(w http.ResponseWriter, r *http.Request, moto http.Handler, watched *atomic.Bool) {
+	const setting, end = "<EventBridgeConfiguration", "</NotificationConfiguration>"
+	if r.Method == http.MethodPut && r.URL.Query().Has("notification") {
+		body, _ := io.ReadAll(r.Body)
+		watched.Store(bytes.Contains(body, []byte(setting)))
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	reply := httptest.NewRecorder()
+	moto.ServeHTTP(reply, r)
+	text := pythonList.ReplaceAllStringFunc(reply.Body.String(), strings.NewReplacer("[", "", "]", "", "'", "", "&#39;", "", " ", "").Replace)
+	if watched.Load() && !strings.Contains(text, setting) {
+		text = strings.Replace(text, end, setting+"/>"+end, 1)
+	}
+	maps.Copy(w.Header(), reply.Header())
+	w.Header().Del("Content-Length")
+	w.WriteHeader(reply.Code)
+	fmt.Fprint(w, text)
+}
+
 func TestDeployUpdateAndDestroyOnMoto(t *testing.T) {
 	var writes, quota atomic.Int32
+	var watched atomic.Bool
 	quota.Store(1000)
 	server := cloudtest.Moto(t).Behind(t, func(w http.ResponseWriter, r *http.Request, moto http.Handler) {
 		if strings.Contains(r.URL.Path, "/account-settings") { // which moto lacks
@@ -27,7 +56,7 @@ func TestDeployUpdateAndDestroyOnMoto(t *testing.T) {
 		if r.Method == http.MethodPut {
 			writes.Add(1)
 		}
-		moto.ServeHTTP(w, r)
+		serveAsAWS(w, r, moto, &watched)
 	}).Use(t)
 	ctx, client, drop := t.Context(), cloud.S3(server.Config()), server.Bucket(t)
 	must := func(_ any, err error) {

@@ -77,7 +77,7 @@ func TestEachKindOfEventStartsOneRunHoweverOftenItComes(t *testing.T) {
 		s.put(key, content)
 	}
 	s.deploy("variables: {limit: 0, on: false, tag: ''}\n" +
-		"source: {file: s3://BUCKET/in.csv}\ntargets: {out: {file: 's3://BUCKET/out/{run}.csv'}}\n")
+		"source: {file: 's3://BUCKET/*n.csv'}\ntargets: {out: {file: 's3://BUCKET/out/{run}.csv'}}\n")
 	cases := []struct{ event, loads string }{
 		{notification("in/day%3D1/a+b%2Bc.csv", numbers(2), ""), "in/day=1/a b+c.csv"},
 		{objectCreated("x+y.csv", numbers(3)), "x+y.csv"},

@@ -32,7 +32,7 @@ func manifestSize(env *run.Env, r run.Record, plan *run.Plan, done int64) int64 
 		// Calls are slow, so one manifest too large for an estimate that is wrong would idle the rest.
 		size = min(size, done/(8*threads))
 	} else {
-		size = max(size, env.ManifestBytes/recordBytes)
+		size = max(size, env.ManifestBytes/recordBytes, pin.Records/(2*mostManifests))
 	}
 	size = min(size, max(cmp.Or(env.LargestManifest, largestManifest)/recordBytes, max(pin.Records, done)/mostManifests))
 	if env.PlacedBytes > 0 && slices.ContainsFunc(plan.Targets, func(t run.Target) bool { return t.Traits().Placed }) {

@@ -30,6 +30,10 @@ func (a *Account) serveS3(w http.ResponseWriter, r *http.Request) {
 		a.services.ServeHTTP(onSuccess{w, func() { a.announce(bucket, key) }}, r)
 	case r.Method == http.MethodHead && key == "": // A bucket is in whichever region asks.
 		a.services.ServeHTTP(onSuccess{w, func() { w.Header().Del("X-Amz-Bucket-Region") }}, r)
+	case r.Method == http.MethodHead && query.Has("versionId"): // kumo finds a version only for a GET.
+		get := r.Clone(r.Context())
+		get.Method = http.MethodGet
+		a.services.ServeHTTP(w, get)
 	default:
 		a.services.ServeHTTP(w, r)
 	}
