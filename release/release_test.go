@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -16,6 +17,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"tranche/infra"
+	"tranche/internal/cloud"
 	"tranche/internal/cloud/cloudtest"
 	"tranche/internal/run"
 	"tranche/internal/testkit"
@@ -118,8 +125,23 @@ func TestArchiveLoadsThePublicFilesAndDeploys(t *testing.T) {
 		u := withoutGo(t, map[string]string{"job.yaml": fmt.Sprintf("source: {file: 's3://%s/in.csv'}\ntargets: {out: {file: 's3://%[1]s/out.csv'}}", moto.Bucket(t))})
 		u.env = append(u.env, moto.Env()...)
 		u.run(tranche, "deploy", "job.yaml")
-		if plan, _ := u.run(tranche, "deploy", "job.yaml", "--plan", "--json"); !strings.Contains(plan, `"changes": []`) {
-			t.Errorf("after a deploy, the plan is %s", plan)
+		stacks, err := cloudformation.NewFromConfig(moto.Config()).DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: new("tranche-job")})
+		if err != nil || stacks.Stacks[0].StackStatus != "CREATE_COMPLETE" {
+			t.Fatalf("the stack is %+v: %v", stacks, err)
+		}
+		given := map[string]string{}
+		for _, parameter := range stacks.Stacks[0].Parameters {
+			given[*parameter.ParameterKey] = aws.ToString(parameter.ParameterValue)
+		}
+		for _, name := range infra.Functions {
+			stored, err := cloud.S3(moto.Config()).GetObject(t.Context(), &s3.GetObjectInput{Bucket: new(given["CodeBucket"]), Key: new(given["CodePrefix"] + name + ".zip")})
+			if err != nil {
+				t.Fatal(err)
+			}
+			code, err := io.ReadAll(stored.Body)
+			if stored.Body.Close(); err != nil || string(code) != testkit.ReadFile(t, unpacked, "functions", name+".zip") {
+				t.Errorf("the stack's %s is not the archive's: %v", name, err)
+			}
 		}
 	})
 }
