@@ -21,6 +21,9 @@ type Options struct {
 	Size int64
 }
 
+// HasHeader reports whether a table's first row names its columns.
+func (o Options) HasHeader() bool { return o.Header == nil || *o.Header }
+
 // Decoder reads one format with one job's options. It is safe for concurrent use.
 // Offsets are those of the text after any unpacking and change of encoding. A UTF-8 byte order mark
 // is part of the text. Errors give the line and a remedy, and the caller adds the file's name.

@@ -11,6 +11,9 @@ import (
 	"tranche/internal/record"
 )
 
+// SampleRows is how many rows of a table settle its layout.
+const SampleRows = 100
+
 // maxTitleRows bounds the search for a header.
 const maxTitleRows = 30
 

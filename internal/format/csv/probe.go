@@ -15,8 +15,6 @@ import (
 	"tranche/internal/record"
 )
 
-const sampleRows = 100
-
 // sepLine is the first line by which Excel lets a file name its delimiter.
 var sepLine = regexp.MustCompile(`^(?i)"?sep=([\t -!#-~])"?[,;\t]*(\r\n|\r|\n)`)
 
@@ -124,7 +122,7 @@ func (d *decoder) read(dialect dialect, text []byte, last bool, at format.Positi
 	p := parser{dialect: dialect}
 	var values []record.Value
 	var tooWide error
-	for records := 0; records < sampleRows && r.err == nil && (at.Offset < int64(len(text)) || !last); {
+	for records := 0; records < format.SampleRows && r.err == nil && (at.Offset < int64(len(text)) || !last); {
 		var found parsed
 		if found, r.err = p.parse(text[at.Offset:], indexFrom(text[at.Offset:], 0, '"'), last, at.Line, values); r.err != nil {
 			break
@@ -151,7 +149,7 @@ func (d *decoder) read(dialect dialect, text []byte, last bool, at format.Positi
 		at = format.Position{Offset: at.Offset + int64(found.size), Line: at.Line + found.lines}
 		r.starts[len(r.rows)] = at
 	}
-	if d.HeaderLine > 0 || !d.hasHeader() {
+	if d.HeaderLine > 0 || !d.HasHeader() {
 		r.header = slices.IndexFunc(r.rows, func(row []string) bool { return slices.Max(row) != "" })
 	} else {
 		r.header, r.doubt = format.FindHeader(r.rows, d.Expected)
@@ -163,8 +161,6 @@ func (d *decoder) read(dialect dialect, text []byte, last bool, at format.Positi
 	}
 	return r
 }
-
-func (d *decoder) hasHeader() bool { return d.Header == nil || *d.Header }
 
 // fit ranks a reading: by the expected names in its header, by whether it splits the header at all,
 // by the rows that agree with the header, by having no title, and by its width.
@@ -204,14 +200,14 @@ func (d *decoder) layout(r reading, text []byte) (format.Layout, error) {
 	}
 	layout.Start = r.starts[r.header+1]
 	header, rows := r.rows[r.header], r.rows[r.header+1:]
-	if !d.hasHeader() {
+	if !d.HasHeader() {
 		layout.Start, header, rows = r.starts[r.header], make([]string, r.Fields), [][]string{slices.Repeat([]string{"-"}, r.Fields)}
 	} else if line := r.starts[r.header].Line; line > 1 {
 		layout.Settled["header_line"] = strconv.FormatInt(line, 10)
 	}
 	layout.Schema.Columns = format.TextColumns(header, rows)
 	named := text[r.starts[r.header].Offset:r.starts[r.header+1].Offset]
-	if bytes.IndexByte(named, 0) >= 0 && d.hasHeader() {
+	if bytes.IndexByte(named, 0) >= 0 && d.HasHeader() {
 		return layout, errors.New("the header holds NUL bytes: set format if the file is not text, or encoding if it is UTF-16")
 	}
 	return layout, cmp.Or(r.checkUTF8(named, r.starts[r.header].Line), r.doubt)

@@ -200,7 +200,7 @@ func (b *Book) choose() (sheet, error) {
 		if s.State != "" && s.State != "visible" {
 			continue
 		}
-		rows, _, err := b.top(s, 0, sampleRows)
+		rows, _, err := b.top(s, 0, format.SampleRows)
 		if err != nil {
 			return s, err
 		}

@@ -42,8 +42,8 @@ type encoder struct {
 // NewEncoder returns an encoder of the rows that a Writer takes. It never writes a formula,
 // and writes as text whatever a spreadsheet would round.
 func NewEncoder(settings job.FileFormat, schema record.Schema) (format.Encoder, error) {
-	if len(schema.Columns) > maxColumns {
-		return nil, fmt.Errorf("a sheet holds %d columns, not %d: list the fields to write", maxColumns, len(schema.Columns))
+	if len(schema.Columns) > format.MaxColumns {
+		return nil, fmt.Errorf("a sheet holds %d columns, not %d: list the fields to write", format.MaxColumns, len(schema.Columns))
 	}
 	if err := checkSheetName(settings.Sheet); err != nil {
 		return nil, err

@@ -15,11 +15,6 @@ import (
 	"tranche/internal/record"
 )
 
-const (
-	sampleRows = 100
-	maxColumns = format.MaxColumns
-)
-
 // table is where a sheet's records lie: a layout's Detail.
 type table struct {
 	Sheet string `json:"sheet"`
@@ -75,7 +70,7 @@ func (r *rows) readCells(cells record.Value) error {
 		if column = columnOf(ownText(cell.Field("@r"))); column < 0 {
 			column = previous + 1
 		}
-		if column >= maxColumns {
+		if column >= format.MaxColumns {
 			return damaged(r.part, "a cell lies outside the sheet")
 		}
 		v, err := r.value(cell)
@@ -127,7 +122,7 @@ func (r *rows) value(cell record.Value) (record.Value, error) {
 // columnOf returns 0 for A1, and -1 without letters.
 func columnOf(reference string) int {
 	column := 0
-	for i := 0; i < len(reference) && reference[i] >= 'A' && column <= maxColumns; i++ {
+	for i := 0; i < len(reference) && reference[i] >= 'A' && column <= format.MaxColumns; i++ {
 		column = column*26 + int(reference[i]&^' '-'A') + 1
 	}
 	return column - 1
@@ -172,12 +167,12 @@ func (b *Book) Probe() (layout format.Layout, err error) {
 	if err != nil {
 		return layout, err
 	}
-	cells, lines, err := b.top(s, int64(b.options.HeaderLine), sampleRows)
+	cells, lines, err := b.top(s, int64(b.options.HeaderLine), format.SampleRows)
 	if err != nil {
 		return layout, err
 	}
 	layout.Settled = map[string]string{"sheet": s.Name}
-	named, header := b.options.Header == nil || *b.options.Header, 0
+	named, header := b.options.HasHeader(), 0
 	if named && b.options.HeaderLine == 0 && len(cells) > 0 {
 		cropped, _ := crop(cells)
 		if header, err = format.FindHeader(cropped, b.options.Expected); err != nil {
@@ -203,7 +198,7 @@ func (b *Book) Probe() (layout format.Layout, err error) {
 
 // crop makes rows equally wide, and cuts off the columns at their left that are empty in all.
 func crop(rows [][]string) (cropped [][]string, left int) {
-	left, width := maxColumns, 0
+	left, width := format.MaxColumns, 0
 	for _, row := range rows {
 		if first := slices.IndexFunc(row, func(cell string) bool { return cell != "" }); first >= 0 {
 			left, width = min(left, first), max(width, len(row))

@@ -141,7 +141,7 @@ func TestFindsTheTableBelowTitlesAndBetweenBlankRows(t *testing.T) {
 
 func TestRejectsARowThatWouldLoseAValue(t *testing.T) {
 	w := newWorkbook(t).row("A1", "id", "twice")
-	for i := 2; i < 2+sampleRows; i++ {
+	for i := 2; i < 2+format.SampleRows; i++ {
 		w.row(fmt.Sprint("A", i), i)
 	}
 	w.row("A200", 1, 2, nil, "note").row("A201", 1).must(w.SetCellFormula("Sheet1", "B201", "A201*2"))
@@ -300,7 +300,7 @@ func TestSheetNeverOverflowsSilently(t *testing.T) {
 	if _, err := write([]string{"v"}, [][]record.Value{{record.TextValue(strings.Repeat("😀", maxCellLength/2+1))}}); err == nil || !strings.Contains(err.Error(), "v has 32768 characters") {
 		t.Errorf("a long cell: %v", err)
 	}
-	if _, err := NewEncoder(job.FileFormat{}, record.Schema{Columns: make([]record.Column, maxColumns+1)}); err == nil {
+	if _, err := NewEncoder(job.FileFormat{}, record.Schema{Columns: make([]record.Column, format.MaxColumns+1)}); err == nil {
 		t.Error("too many columns were taken")
 	}
 	w, _ := NewWriter(io.Discard, "")
