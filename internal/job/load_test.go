@@ -100,7 +100,7 @@ func TestMistakesNameTheirLineAndFix(t *testing.T) {
 		{"name: caf\xE9\n" + minimal, "save it as UTF-8"},
 		{"source: {file: a}\n", `needs the key "targets"`},
 		{"source: {file: a}\ntargets:\n", "line 2: the job has no target"},
-		{minimal + "tranform: {}", `line 3: unknown key "tranform" in the job: did you mean "transform"?`},
+		{minimal + "transfrm: {}", `line 3: unknown key "transfrm" in the job: did you mean "transform"?`},
 		{minimal + "threads: 4", "line 3: unknown key \"threads\" in the job: it belongs under chunking"},
 		{minimal + "transform:\n  totals: {}", "line 4: unknown key \"totals\" in transform: it belongs at the top level"},
 		{minimal + "source: {file: b}", `line 3: "source" is already set on line 1`},

@@ -65,7 +65,7 @@ func TestSchemaAndParseAgree(t *testing.T) {
 	target := func(settings string) string { return "source: {file: in.csv}\ntargets: {out: {" + settings + "}}" }
 	for _, c := range []struct{ right, wrong string }{
 		{minimal, "source: {file: in.csv}"},
-		{minimal + "transform:", minimal + "tranform:"},
+		{minimal + "transform:", minimal + "transfrm:"},
 		{minimal + "chunking: off", minimal + "chunking: 500"},
 		{minimal + "chunking: {size: 10_000}", minimal + "chunking: {size: 0}"},
 		{minimal + "chunking: {threads: 4}", minimal + "chunking: {threads: many}"},

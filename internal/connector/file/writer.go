@@ -55,7 +55,8 @@ func (w *writer) Write(chunk run.Chunk, rows, vars *record.Batch) (receipt run.R
 			return receipt, err
 		}
 	}
-	for from, to := 0, 0; from < rows.Len(); from = to {
+	var to int
+	for from := 0; from < rows.Len(); from = to {
 		for to = from + 1; to < rows.Len() && rows.Records[to] == rows.Records[from]; {
 			to++
 		}

@@ -106,7 +106,7 @@ func (v *values) decode(leaf *node, encoding meta.Encoding, src []byte, count in
 	switch {
 	case count == 0:
 		return nil
-	case encoding == meta.RLEDictionary || encoding == meta.PlainDictionary:
+	case usesDictionary(encoding):
 		v.numberBuffer = resize(v.numberBuffer[:0], count)
 		v.form, v.numbers = indexed, v.numberBuffer
 		return decodeRuns(v.numbers, src[1:], uint(src[0]))
@@ -145,7 +145,7 @@ func decodedSize(leaf *node, encoding meta.Encoding, src []byte, count int) (int
 	switch {
 	case count == 0 || encoding == meta.Plain && leaf.physical != meta.Boolean:
 		return 0, nil
-	case encoding == meta.RLEDictionary || encoding == meta.PlainDictionary:
+	case usesDictionary(encoding):
 		return 4 * int64(count), nil
 	case encoding < meta.DeltaBinaryPacked || encoding > meta.DeltaByteArray:
 		return size, nil
@@ -202,4 +202,8 @@ func (v *values) decodeDeltas(encoding meta.Encoding, src []byte) (err error) {
 	}
 	v.plain, v.numbers = v.plainBuffer, v.numberBuffer
 	return err
+}
+
+func usesDictionary(encoding meta.Encoding) bool {
+	return encoding == meta.RLEDictionary || encoding == meta.PlainDictionary //nolint:staticcheck // Files of version 1 still use it.
 }
