@@ -1,12 +1,9 @@
 package database_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"net"
-	"net/url"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,76 +14,6 @@ import (
 	"tranche/internal/connector/database/dialect"
 	"tranche/internal/run"
 )
-
-// tripwire stands between a job and its server. It cuts one connection, when some text is sent for the nth time.
-type tripwire struct {
-	text    string
-	nth     int64
-	after   bool   // the server gets the text, and its answer is lost
-	tripped func() // called before the cut
-	seen    atomic.Int64
-}
-
-// through returns a URL of the fixture's database that leads through the tripwire.
-func (f *fixture) through(w *tripwire) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Cleanup(func() { listener.Close() })
-	u, _ := url.Parse(f.url)
-	go func(server string) {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go w.relay(client, server)
-		}
-	}(u.Host)
-	u.Host = listener.Addr().String()
-	return u.String()
-}
-
-func (w *tripwire) relay(client net.Conn, address string) {
-	defer client.Close()
-	server, err := net.Dial("tcp", address)
-	if err != nil {
-		return
-	}
-	defer server.Close()
-	var muted atomic.Bool
-	answered := make(chan struct{})
-	go func() {
-		defer close(answered)
-		for buffer := make([]byte, 1<<16); ; {
-			n, err := server.Read(buffer)
-			if muted.Load() {
-				return
-			}
-			if _, failed := client.Write(buffer[:n]); err != nil || failed != nil {
-				client.Close()
-				return
-			}
-		}
-	}()
-	for buffer := make([]byte, 1<<16); ; {
-		n, err := client.Read(buffer)
-		trips := bytes.Contains(bytes.ToLower(buffer[:n]), []byte(w.text)) && w.seen.Add(1) == w.nth
-		if muted.Store(trips); !trips || w.after {
-			_, _ = io.Copy(server, bytes.NewReader(buffer[:n]))
-		}
-		if trips && w.after {
-			<-answered
-		}
-		if trips && w.tripped != nil {
-			w.tripped()
-		}
-		if trips || err != nil {
-			return
-		}
-	}
-}
 
 // keyless prepares a load of 40 rows and one reject into a table where nothing would stop a duplicate.
 func (f *fixture) keyless(url string) {
@@ -128,64 +55,87 @@ func TestAConnectionCutAtACommitLeavesEachRowOnce(t *testing.T) {
 	aroundCommits(t, func(f *fixture, _ *tripwire) { f.loads(40, 1) })
 }
 
+// killable starts a run. Kill ends its process, or its functions, as kill -9 does. Finish takes the run to its end:
+// locally with resume, and on Lambda by waiting until the lost message comes again.
+func (f *fixture) killable() (kill func(), finish func()) {
+	if f.aws != nil {
+		f.aws.options.Timeout = 5 * time.Second
+		stack, done := f.aws.deploy().Stack("job"), f.start()
+		kill = func() {
+			if stack.Kill("chunkworker")+stack.Kill("combiner") == 0 {
+				f.Error("no function was at work")
+			}
+		}
+		return kill, func() { f.counts(f.succeeded(<-done), 40, 1) }
+	}
+	cmd := f.command("run")
+	f.must(cmd.Start())
+	kill = func() {
+		if _ = cmd.Process.Kill(); cmd.Wait() == nil {
+			f.Error("the run was not killed")
+		}
+	}
+	return kill, func() { f.loads(40, 1, "resume") }
+}
+
 func TestAKillAtACommitAndAResumeLeaveEachRowOnce(t *testing.T) {
 	aroundCommits(t, func(f *fixture, w *tripwire) {
-		cmd, started := f.command("run"), make(chan *os.Process, 1)
-		w.tripped = func() { _ = (<-started).Kill() }
-		if err := cmd.Start(); err != nil {
-			f.Fatal(err)
+		var tripped, killed atomic.Bool
+		w.tripped = func() {
+			for tripped.Store(true); !killed.Load() && f.Context().Err() == nil; {
+				time.Sleep(time.Millisecond)
+			}
 		}
-		started <- cmd.Process
-		if cmd.Wait() == nil {
-			f.Fatal("the run was not killed")
-		}
+		kill, finish := f.killable()
+		f.await("the commit", tripped.Load)
 		committed := map[[2]bool]string{{false, false}: "0", {false, true}: "40", {true, false}: "10", {true, true}: "19"}
 		f.holds("count(*)", committed[[2]bool{f.chunks, w.after}])
-		f.loads(40, 1, "resume")
+		kill()
+		killed.Store(true)
+		finish()
 	})
 }
 
-// SQLite has no wire. A trigger stalls its first transaction for the kill, and putting
-// the state of that moment back later is the same as a kill just after every commit.
+// SQLite has no wire, so a trigger stalls its first transaction for a kill before the commit. Locally, putting the state of
+// that moment back later is the same as a kill just after every commit. A function is killed when it tries to record one.
 func TestAKillAtACommitOfSQLiteLeavesEachRowOnce(t *testing.T) {
 	bothWays(t, []engine{sqlite}, func(f *fixture) {
 		f.keyless(f.url)
-		ledger, _ := f.command("ledger").Output()
-		f.sql(string(ledger), `CREATE TRIGGER stall AFTER INSERT ON {t} WHEN NEW.id = 10 BEGIN
-			SELECT count(*) FROM (WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n); END`)
-		state, saved := filepath.Join(f.dir, ".tranche"), filepath.Join(f.dir, "saved")
-		cmd := f.command("run")
-		if err := cmd.Start(); err != nil {
-			f.Fatal(err)
+		f.sql(f.ledgerDDL(), `CREATE TRIGGER stall AFTER INSERT ON {t} WHEN NEW.id = 10 BEGIN
+			SELECT count(*) FROM (WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1e8) SELECT i FROM n); END`)
+		var armed, killedAfter atomic.Bool
+		if f.aws != nil {
+			writer := map[bool]string{false: "combiner", true: "chunkworker"}[f.chunks]
+			f.aws.options.OnCall = func(function string, w http.ResponseWriter, r *http.Request, next http.Handler) {
+				if function == writer && armed.Load() && f.sql("SELECT count(*) FROM {t}") != "0" && killedAfter.CompareAndSwap(false, true) {
+					f.aws.account.Stack("job").Kill(function)
+				} else {
+					next.ServeHTTP(w, r)
+				}
+			}
 		}
-		defer cmd.Process.Kill() //nolint:errcheck // By then it has usually been killed.
+		kill, finish := f.killable()
 		f.await("a transaction", func() bool {
 			_, err := os.Stat(strings.TrimPrefix(f.url, "sqlite:") + "-journal")
 			return err == nil
 		})
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-		f.sql("DROP TRIGGER stall")
-		f.holds("count(*)", "0")
-		if err := os.CopyFS(saved, os.DirFS(state)); err != nil {
-			f.Fatal(err)
+		kill()
+		f.equal(f.sql("DROP TRIGGER stall", "SELECT count(*) FROM {t}"), "0")
+		if f.aws != nil {
+			armed.Store(true)
+			if finish(); !killedAfter.Load() {
+				f.Error("no function was killed after its commit")
+			}
+		} else {
+			state, saved := filepath.Join(f.dir, ".tranche"), filepath.Join(f.dir, "saved")
+			f.must(os.CopyFS(saved, os.DirFS(state)))
+			finish()
+			f.must(os.RemoveAll(state))
+			f.must(os.Rename(saved, state))
+			finish()
 		}
-		f.loads(40, 1, "resume")
-		if os.RemoveAll(state) != nil || os.Rename(saved, state) != nil {
-			f.Fatal("the state was not put back")
-		}
-		f.loads(40, 1, "resume")
 		f.holdsEachRowOnce()
 	})
-}
-
-func (f *fixture) await(what string, done func() bool) {
-	f.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.Fatalf("%s never came", what)
-		}
-	}
 }
 
 // session returns a way to run statements on a connection of the test's own.
@@ -232,8 +182,7 @@ func TestADeadlockIsRetriedAndIsNoReject(t *testing.T) {
 			f.loadJob("id,v\n1,b\n2,b\n", "mode: upsert")
 		}
 		exec("UPDATE {t} SET v = 'a' WHERE id = 2")
-		done := make(chan outcome)
-		go func() { done <- f.execute(f, "run") }()
+		done := f.start()
 		f.await("the job's wait", func() bool { return f.sql(waiting) == "1" })
 		exec("UPDATE {t} SET v = 'a' WHERE id = 1")
 		exec("COMMIT")
@@ -260,9 +209,12 @@ func TestTwoRunsOfAJobGoOneAtATime(t *testing.T) {
 	on(t, ours, func(f *fixture) {
 		f.chunks = true
 		f.create("id int PRIMARY KEY, v {text}")
-		f.loadJob(numbered("id", 200, "%d"), "mode: upsert, fields: {id: id, v: run.id}", "chunking: {size: 2, threads: 2}")
-		done := make(chan outcome)
-		go func() { done <- f.execute(f, "run") }()
+		chunking := "chunking: {size: 2, threads: 2}"
+		if f.aws != nil { // Each chunk takes longer there, so fewer make the runs meet.
+			chunking = "chunking: {size: 25, threads: 2}"
+		}
+		f.loadJob(numbered("id", 200, "%d"), "mode: upsert, fields: {id: id, v: run.id}", chunking)
+		done := f.start()
 		outcomes := []outcome{f.execute(f, "run"), <-done}
 		if outcomes[0].Ended.After(outcomes[1].Ended) {
 			outcomes[0], outcomes[1] = outcomes[1], outcomes[0]

@@ -2,6 +2,7 @@ package database_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -11,72 +12,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
+	"time"
 
+	"tranche/internal/cloud/cloudtest"
 	"tranche/internal/connector/database/dbtest"
 	"tranche/internal/run"
 	"tranche/internal/testkit"
 )
-
-// engine is a database that the suite runs on.
-type engine struct {
-	name  string
-	url   func(t *testing.T) string
-	types []string // how it spells {text} and {timestamp}
-}
-
-var (
-	stops    []func()
-	stopsMu  sync.Mutex
-	sqlite   = engine{"SQLite", func(t *testing.T) string { return "sqlite:" + filepath.Join(t.TempDir(), "a b#c.db") }, []string{"text", "timestamp"}}
-	postgres = engine{"PostgreSQL", server(dbtest.StartPostgres, "-F", "-c", "deadlock_timeout=100ms"), []string{"varchar(100)", "timestamp(3)"}}
-	mariaDB  = engine{"MariaDB", server(dbtest.StartMariaDB, "--innodb-flush-log-at-trx-commit=0"), []string{"varchar(100)", "datetime(3)"}}
-	ours     = []engine{sqlite, postgres, mariaDB}
-	// all has Oracle and SQL Server too, if their variables hold a URL.
-	all = slices.Concat(ours,
-		given("Oracle", "TRANCHE_TEST_ORACLE", "varchar2(100 char)", "timestamp(3)"),
-		given("SQLServer", "TRANCHE_TEST_SQLSERVER", "nvarchar(100)", "datetime2(3)"))
-)
-
-func TestMain(m *testing.M) {
-	m.Run()
-	for _, stop := range stops {
-		stop()
-	}
-}
-
-func atExit(stop func()) {
-	stopsMu.Lock()
-	defer stopsMu.Unlock()
-	stops = append(stops, stop)
-}
-
-func server(start func(string, ...string) (*dbtest.Server, error), settings ...string) func(*testing.T) string {
-	once := sync.OnceValues(func() (*dbtest.Server, error) {
-		s, err := start("", settings...)
-		if err == nil {
-			atExit(s.Stop)
-		}
-		return s, err
-	})
-	return func(t *testing.T) string {
-		s, err := once()
-		if errors.Is(err, exec.ErrNotFound) {
-			testkit.Missing(t, err.Error())
-		} else if err != nil {
-			t.Fatal(err)
-		}
-		return s.URL
-	}
-}
-
-func given(name, variable string, types ...string) []engine {
-	if os.Getenv(variable) == "" {
-		return nil
-	}
-	return []engine{{name, func(*testing.T) string { return os.Getenv(variable) }, types}}
-}
 
 // fixture is a folder with a job, and tables of its own. In SQL and in the job, {t} and {u} are their names,
 // {url} is the database, and {commit} is the value of commit_chunks.
@@ -87,8 +30,9 @@ type fixture struct {
 	chunks   bool
 	table    string
 	env      []string
-	// execute takes the job through run or resume, in some runtime.
+	// execute takes the job through run, resume or retry: it is follow, or throughFunctions.
 	execute func(f *fixture, args ...string) outcome
+	aws     *deployment // nil for a local job
 }
 
 type outcome struct {
@@ -97,8 +41,20 @@ type outcome struct {
 	printed string
 }
 
-func newFixture(t *testing.T, e engine) *fixture {
-	f := &fixture{T: t, engine: e, url: e.url(t), dir: t.TempDir(), table: "t" + strings.ToLower(rand.Text()[:10]), execute: locally}
+// The places where a job can run.
+const (
+	local     = "Local"
+	functions = "Functions"
+)
+
+var everywhere = []string{local, functions}
+
+func newFixture(t *testing.T, e engine, place string) *fixture {
+	f := &fixture{T: t, engine: e, url: e.url(t), dir: t.TempDir(), table: "t" + strings.ToLower(rand.Text()[:10]), execute: follow}
+	f.env = []string{"TZ=America/Los_Angeles", "AWS_CA_BUNDLE="} // A bundle takes longer to read than a run.
+	if place == functions {
+		f.execute, f.aws = throughFunctions, newDeployment(f)
+	}
 	if !slices.ContainsFunc(ours, func(own engine) bool { return own.name == e.name }) {
 		t.Cleanup(func() {
 			for _, table := range []string{"{u}", "{t}"} {
@@ -109,13 +65,20 @@ func newFixture(t *testing.T, e engine) *fixture {
 	return f
 }
 
+// on runs a test on some engines, locally and through the three functions.
 func on(t *testing.T, engines []engine, test func(f *fixture)) {
+	only(t, everywhere, engines, test)
+}
+
+func only(t *testing.T, places []string, engines []engine, test func(f *fixture)) {
 	t.Parallel()
 	for _, e := range engines {
-		t.Run(e.name, func(t *testing.T) {
-			t.Parallel()
-			test(newFixture(t, e))
-		})
+		for _, place := range places {
+			t.Run(e.name+"/"+place, func(t *testing.T) {
+				t.Parallel()
+				test(newFixture(t, e, place))
+			})
+		}
 	}
 }
 
@@ -170,14 +133,22 @@ func (f *fixture) insert(rows ...string) {
 	}
 }
 
+// write leaves a file alone if it has the content, since a run may have pinned it.
 func (f *fixture) write(name, content string) {
 	f.Helper()
-	if err := os.WriteFile(filepath.Join(f.dir, name), []byte(content), 0o644); err != nil {
-		f.Fatal(err)
+	path := filepath.Join(f.dir, name)
+	if old, err := os.ReadFile(path); err != nil || string(old) != content {
+		f.must(os.WriteFile(path, []byte(content), 0o644))
 	}
 }
 
-func (f *fixture) job(lines ...string) { f.write("job.yaml", f.expand(strings.Join(lines, "\n"))) }
+func (f *fixture) job(lines ...string) {
+	text := f.expand(strings.Join(lines, "\n"))
+	if f.aws != nil {
+		text = strings.ReplaceAll(text, "{file: ", "{file: "+f.aws.folder)
+	}
+	f.write("job.yaml", text)
+}
 
 // loadJob writes a job that loads some CSV or JSON Lines into {t}, with more settings of the target and of the job.
 func (f *fixture) loadJob(input, settings string, more ...string) {
@@ -202,13 +173,21 @@ func (f *fixture) output() string {
 	return strings.ReplaceAll(strings.TrimSpace(rows), "\n", " ")
 }
 
+// command returns the real command, for the job in its place. One that hangs is killed.
 func (f *fixture) command(verb string, args ...string) *exec.Cmd {
-	cmd := exec.Command(testkit.Tranche(f.T), append([]string{verb, "job.yaml"}, args...)...)
-	cmd.Dir, cmd.Env = f.dir, slices.Concat(os.Environ(), f.env, []string{"TZ=America/Los_Angeles"})
+	program, env := testkit.Tranche(f.T), cloudtest.Server{URL: "http://127.0.0.1:1"}.Env()
+	if f.aws != nil && verb != "ledger" {
+		args, env = append(args, "--aws"), f.aws.deploy().Env()
+	}
+	ctx, cancel := context.WithTimeout(f.Context(), patience)
+	f.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, program, append([]string{verb, "job.yaml"}, args...)...)
+	cmd.Dir, cmd.Env = f.dir, slices.Concat(os.Environ(), env, f.env)
 	return cmd
 }
 
-func locally(f *fixture, args ...string) (o outcome) {
+// follow runs a command that takes a run to its end. That is all that a local job needs.
+func follow(f *fixture, args ...string) (o outcome) {
 	f.Helper()
 	var stderr bytes.Buffer
 	cmd := f.command(args[0], append(args[1:], "--json")...)
@@ -227,7 +206,11 @@ func (f *fixture) succeeds(args ...string) outcome {
 	if len(args) == 0 {
 		args = []string{"run"}
 	}
-	o := f.execute(f, args...)
+	return f.succeeded(f.execute(f, args...))
+}
+
+func (f *fixture) succeeded(o outcome) outcome {
+	f.Helper()
 	if o.State != run.Succeeded || o.exit != 0 {
 		f.Fatalf("the run is %s: %s", o.State, o.printed)
 	}
@@ -242,7 +225,11 @@ func (f *fixture) succeeds(args ...string) outcome {
 // loads runs the job, and checks the counts of its target db.
 func (f *fixture) loads(written, rejected int64, args ...string) outcome {
 	f.Helper()
-	o := f.succeeds(args...)
+	return f.counts(f.succeeds(args...), written, rejected)
+}
+
+func (f *fixture) counts(o outcome, written, rejected int64) outcome {
+	f.Helper()
 	if got := o.Targets["db"]; got.Written != written || got.Rejected != rejected {
 		f.Errorf("got %+v, want %d written and %d rejected: %v", got, written, rejected, f.rejects())
 	}
@@ -253,6 +240,9 @@ func (f *fixture) loads(written, rejected int64, args ...string) outcome {
 func (f *fixture) fails(exit int, words ...string) outcome {
 	f.Helper()
 	o := f.execute(f, "run")
+	if f.aws != nil && o.Run != "" { // A mistake that only the splitter can find fails a run that has begun.
+		exit = 1
+	}
 	if o.exit != exit {
 		f.Errorf("the exit code is %d, want %d: %s", o.exit, exit, o.printed)
 	}
@@ -267,6 +257,13 @@ func (f *fixture) mentions(text string, words ...string) {
 			f.Errorf("%q lacks %q", text, word)
 		}
 	}
+}
+
+func (f *fixture) ledgerDDL() string {
+	f.Helper()
+	ddl, err := f.command("ledger").Output()
+	f.must(err)
+	return string(ddl)
 }
 
 func (f *fixture) rejects() (rejects []run.Reject) {
@@ -319,7 +316,37 @@ func numbered(header string, n int, format string) string {
 	return string(text)
 }
 
+func (f *fixture) await(what string, done func() bool) {
+	f.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			f.Fatalf("%s never came", what)
+		}
+	}
+}
+
+// start runs the job in the background. If the test fails there, the outcome is empty.
+func (f *fixture) start() chan outcome {
+	done := make(chan outcome, 1)
+	go func() {
+		var o outcome
+		defer func() { done <- o }()
+		o = f.execute(f, "run")
+	}()
+	return done
+}
+
+func (f *fixture) must(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
 const (
+	// patience is how long a test waits for what should take a second.
+	patience = 2 * time.Minute
+
 	allRejects = "errors: {max_rejects: all}"
 	singly     = "chunking: {size: 1, threads: 3}"
 )

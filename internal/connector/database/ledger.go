@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -95,24 +96,35 @@ func (l ledger) inScope(b *dialect.Builder) *dialect.Builder {
 	return b.Add(" WHERE scope = ").Bind(record.TextValue(l.scope), nil)
 }
 
-func (l ledger) at(b *dialect.Builder, chunk int64) dialect.Statement {
-	return l.inScope(b).Add(" AND run_id = ").Bind(record.TextValue(l.run), nil).Add(" AND chunk = ").Bind(record.IntValue(chunk), nil).Statement
+// chunks ends a statement about the run's rows whose chunk is = or <= a number.
+func (l ledger) chunks(b *dialect.Builder, operator string, number int64) *dialect.Builder {
+	return l.inScope(b).Add(" AND run_id = ").Bind(record.TextValue(l.run), nil).Add(" AND chunk ", operator, " ").Bind(record.IntValue(number), nil)
+}
+
+// receipts returns those of some chunks that have been committed, in order.
+func (l ledger) receipts(ctx context.Context, s *dialect.Session, operator string, number int64) (found []run.Receipt, err error) {
+	query := l.chunks(l.d.Build("SELECT receipt FROM ", l.d.QuoteTable(l.name)), operator, number).Add(" ORDER BY chunk")
+	err = s.Query(ctx, query.Statement, []*dialect.Column{{Kind: record.Bytes, Type: "bytea"}}, func(row []record.Value) error {
+		receipt, err := decodeReceipt(row[0].Bytes())
+		found = append(found, receipt)
+		return err
+	})
+	return found, explain(err, "read the ledger %s", l.name)
 }
 
 // claim returns the receipt of a load that has been committed. Otherwise it adds the load's row, which makes
 // any other attempt at it wait for this transaction, and then find the receipt.
 func (l ledger) claim(ctx context.Context, s *dialect.Session, chunk int64, expected run.Receipt) (*run.Receipt, error) {
-	table := l.d.QuoteTable(l.name)
-	row, err := firstRow(ctx, s, l.at(l.d.Build("SELECT receipt FROM ", table), chunk), []*dialect.Column{{Kind: record.Bytes, Type: "bytea"}})
+	found, err := l.receipts(ctx, s, "=", chunk)
 	switch {
 	case err != nil:
-		return nil, explain(err, "read the ledger %s", l.name)
-	case row != nil:
-		return decodeReceipt(row[0].Bytes())
+		return nil, err
+	case len(found) > 0:
+		return &found[0], nil
 	case time.Since(l.started) > ledgerLife:
 		return nil, fmt.Errorf("the run is over %.0f days old, so the ledger may have forgotten what it committed: start a new run", ledgerLife.Hours()/24)
 	}
-	b := l.d.Build("INSERT INTO ", table, " (scope, run_id, chunk, started, label, receipt) VALUES (")
+	b := l.d.Build("INSERT INTO ", l.d.QuoteTable(l.name), " (scope, run_id, chunk, started, label, receipt) VALUES (")
 	for _, v := range []record.Value{
 		record.TextValue(l.scope), record.TextValue(l.run), record.IntValue(chunk), record.IntValue(l.started.Unix()), record.TextValue(l.label),
 	} {
@@ -128,7 +140,8 @@ func (l ledger) claim(ctx context.Context, s *dialect.Session, chunk int64, expe
 
 // correct replaces the receipt of a claim.
 func (l ledger) correct(ctx context.Context, s *dialect.Session, chunk int64, receipt run.Receipt) error {
-	_, err := s.Exec(ctx, l.at(l.d.Build("UPDATE ", l.d.QuoteTable(l.name), " SET receipt = ").Bind(encodeReceipt(receipt), nil), chunk))
+	update := l.d.Build("UPDATE ", l.d.QuoteTable(l.name), " SET receipt = ").Bind(encodeReceipt(receipt), nil)
+	_, err := s.Exec(ctx, l.chunks(update, "=", chunk).Statement)
 	return explain(err, "write to the ledger %s", l.name)
 }
 
@@ -145,14 +158,14 @@ func encodeReceipt(r run.Receipt) record.Value {
 	return record.BytesValue(compressed.Bytes())
 }
 
-func decodeReceipt(data []byte) (*run.Receipt, error) {
+func decodeReceipt(data []byte) (run.Receipt, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	if unpacked, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
 		decoder = json.NewDecoder(unpacked)
 	}
 	var r storedReceipt
 	if err := decoder.Decode(&r); err != nil || r.Version != receiptVersion {
-		return nil, fmt.Errorf("the ledger holds a receipt for this run that this Tranche cannot read: resume with the version that began it")
+		return run.Receipt{}, errors.New("it holds a receipt for this run that this Tranche cannot read: resume with the version that began it")
 	}
-	return &run.Receipt{Records: r.Records, Rows: r.Rows, Refused: r.Refused, Repeats: r.Repeats}, nil
+	return run.Receipt{Records: r.Records, Rows: r.Rows, Refused: r.Refused, Repeats: r.Repeats}, nil
 }

@@ -1,7 +1,6 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -147,7 +146,6 @@ func (l *load) accept(rows []row) {
 			l.receipt.Records++
 		}
 	}
-	l.refusedAtStart.Store(math.MinInt64)
 }
 
 // refuseUnfit keeps the receipt in source order.
@@ -163,25 +161,13 @@ func (l *load) refuseUnfit(before int64) error {
 func (l *load) refuse(refusal run.Refusal) error {
 	refusal.Reason = l.env.Vault.Redact(refusal.Reason)
 	l.receipt.Refused = append(l.receipt.Refused, refusal)
-	refused := int64(len(l.receipt.Refused))
-	if refused-spareRefusals > l.maxRefused {
+	if int64(len(l.receipt.Refused))-spareRefusals > l.maxRefused {
 		return errEnough
 	}
-	if limit := l.giveUpAfter(); l.atStart() && l.refusedAtStart.Load()+refused >= limit {
-		first := l.receipt.Refused[0]
-		return fmt.Errorf("%s refused all of the first %d records, so the load has stopped (give_up_after: 0 goes on). Record %d: %s",
-			l.table.Name, limit, first.Record, first.Reason)
+	if l.allRefusedAtStart() {
+		return l.giveUp(l.receipt)
 	}
 	return nil
-}
-
-func (t *target) giveUpAfter() int64 {
-	return *cmp.Or(t.settings.GiveUpAfter, new(int64(defaultGiveUpAfter)))
-}
-
-// atStart reports whether the load's refusals count towards giving up. A bad stretch later in the source does not.
-func (l *load) atStart() bool {
-	return l.giveUpAfter() > 0 && l.chunk.Span.First <= l.giveUpAfter() && !l.chunk.Again
 }
 
 // repeatCounter counts the rows whose key has occurred before. While keys rise, it only lists them.

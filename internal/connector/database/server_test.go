@@ -14,7 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"tranche/internal/connector/database/dbtest"
+	"tranche/internal/cloud/cloudtest"
 )
 
 func TestNULIsRejectedUnlessTheMappingRemovesIt(t *testing.T) {
@@ -135,8 +135,7 @@ func TestAUserWhoMayNotCreateTablesIsGivenTheLedgersDDL(t *testing.T) {
 		f.loadJob("id\n1\n", "ledger: {u}, password: 'p#ss/w%rd'")
 		f.url = admin.String()
 		f.fails(1, "tranche ledger")
-		ddl, _ := f.command("ledger").Output()
-		f.sql(string(ddl), "GRANT SELECT, INSERT, UPDATE, DELETE ON {u} TO "+user)
+		f.sql(f.ledgerDDL(), "GRANT SELECT, INSERT, UPDATE, DELETE ON {u} TO "+user)
 		f.loads(1, 0)
 	})
 }
@@ -160,9 +159,9 @@ func TestARefusedLoginFailsTheRunAndShowsNoPassword(t *testing.T) {
 		f.write("in.csv", "id\n1\n")
 		f.job("source: {file: in.csv}", `targets: {db: {database: "${DB}", table: {t}, create: true}}`)
 		u.User = url.UserPassword("tranche", "wrong-password")
-		f.env = []string{"DB=" + u.String()}
+		f.env = append(f.env, "DB="+u.String())
 		printed := f.fails(1, "connect to 127.0.0.1", "tranche").printed
-		f.env = []string{"DB=" + f.url}
+		f.env = append(f.env, "DB="+f.url)
 		printed += f.loads(1, 0).printed
 		_ = fs.WalkDir(os.DirFS(f.dir), ".", func(path string, entry fs.DirEntry, _ error) error {
 			if !entry.IsDir() {
@@ -170,6 +169,10 @@ func TestARefusedLoginFailsTheRunAndShowsNoPassword(t *testing.T) {
 			}
 			return nil
 		})
+		if f.aws != nil {
+			printed += f.aws.logAndState()
+		}
+		f.mentions(printed, `"fingerprint"`) // So the state is among it.
 		if strings.Contains(printed, right) || strings.Contains(printed, "wrong-password") {
 			f.Errorf("a password is in %s", printed)
 		}
@@ -202,8 +205,6 @@ func TestAnIAMTokenIsThePassword(t *testing.T) {
 				conn.Close()
 			}
 		}()
-		f.env = []string{"AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy", "AWS_SESSION_TOKEN=", "AWS_PROFILE=", "AWS_REGION=eu-central-1",
-			"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://" + listener.Addr().String()}
 		f.url = "postgres://loader@" + listener.Addr().String() + "/sales"
 		f.readJob("table: orders, iam: true")
 		f.fails(1, "TLS")
@@ -211,7 +212,7 @@ func TestAnIAMTokenIsThePassword(t *testing.T) {
 		f.url += "?sslmode=disable"
 		f.readJob("table: orders, iam: true")
 		f.fails(1, "seen")
-		f.mentions(<-passwords, listener.Addr().String(), "Action=connect", "DBUser=loader", "eu-central-1%2Frds-db%2Faws4_request", "X-Amz-Signature=")
+		f.mentions(<-passwords, listener.Addr().String(), "Action=connect", "DBUser=loader", cloudtest.Region+"%2Frds-db%2Faws4_request", "X-Amz-Signature=")
 	})
 }
 
@@ -226,25 +227,28 @@ func TestNoTransactionGrowsOldWhileALargeTableIsRead(t *testing.T) {
 		// With autocommit, a transaction is as old as its statement.
 		{mariaDB, "seq_1_to_%d", "SELECT time_ms / 1000 FROM information_schema.processlist WHERE info LIKE '%{t}` t%' AND id <> connection_id()"},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			f := newFixture(t, c.engine)
-			f.create("id int PRIMARY KEY, v text")
-			f.sql("INSERT INTO {t} SELECT seq, 'some text' FROM " + fmt.Sprintf(c.fill, rows))
-			f.readJob("table: {t}")
-			done := make(chan outcome, 1)
-			go func() { done <- f.execute(f, "run") }()
-			seen, oldest := 0, 0.0
-			for ; len(done) == 0; time.Sleep(5 * time.Millisecond) {
-				ages, _ := dbtest.Query(f.url, f.expand(c.oldest))
-				for _, age := range ages {
-					seconds, _ := strconv.ParseFloat(age[0], 64)
-					seen, oldest = seen+1, max(oldest, seconds)
+		filled := newFixture(t, c.engine, local)
+		filled.create("id int PRIMARY KEY, v text")
+		filled.sql("INSERT INTO {t} SELECT seq, 'some text' FROM " + fmt.Sprintf(c.fill, rows))
+		for _, place := range everywhere {
+			t.Run(c.name+"/"+place, func(t *testing.T) {
+				f := newFixture(t, c.engine, place)
+				f.table = filled.table
+				f.readJob("table: {t}")
+				done := f.start()
+				seen, oldest := 0, 0.0
+				for ; len(done) == 0; time.Sleep(10 * time.Millisecond) {
+					for age := range strings.FieldsSeq(f.sql(c.oldest)) {
+						seconds, err := strconv.ParseFloat(age, 64)
+						f.must(err)
+						seen, oldest = seen+1, max(oldest, seconds)
+					}
 				}
-			}
-			t.Logf("the oldest of %d that were seen was %.3f s old", seen, oldest)
-			if o := <-done; o.Read != rows || seen == 0 || oldest >= 1 {
-				t.Error(o.printed)
-			}
-		})
+				t.Logf("the oldest of %d that were seen was %.3f s old", seen, oldest)
+				if o := f.succeeded(<-done); o.Read != rows || seen == 0 || oldest >= 1 {
+					t.Error(o.printed)
+				}
+			})
+		}
 	}
 }

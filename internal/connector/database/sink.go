@@ -126,11 +126,8 @@ func (d *delivery) commit() error {
 		d.journal.End(call, run.Outcome{})
 		return err
 	}
-	if l.atStart() {
-		l.refusedAtStart.Add(int64(len(l.receipt.Refused)))
-	}
 	d.journal.End(call, run.Outcome{Receipt: l.receipt})
-	return nil
+	return l.giveUpAcrossChunks(d.ctx)
 }
 
 func (d *delivery) slabs(_ context.Context, use func(*slab) error) error {

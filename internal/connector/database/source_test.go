@@ -13,9 +13,13 @@ func sorted(rows string) string { return strings.Join(slices.Sorted(strings.Fiel
 func TestAKeyThatRepeatsOrIsNullLosesNoRow(t *testing.T) {
 	on(t, all, func(f *fixture) {
 		f.create("id int PRIMARY KEY, k int, s {text}", "1, 20, 'a'", "2, NULL, 'A'", "3, 20, 'A'", "4, NULL, NULL", "5, 10, 'b'", "6, 20, NULL", "7, NULL, 'a'", "8, 30, 'B'")
+		sizes := []int{2, 1, 0}
+		if f.aws != nil { // Each job there needs a deployment and three cold starts.
+			sizes = sizes[:1]
+		}
 		for _, from := range []string{"table: {t}", "query: 'SELECT * FROM {t}'"} {
 			for _, key := range []string{"k", "s", "s, k"} {
-				for _, size := range []int{1, 2, 0} {
+				for _, size := range sizes {
 					f.readJob(fmt.Sprintf("%s, key: [%s], page_size: %d", from, key, size), "transform: {fields: {id: id}}", "chunking: {size: 3}")
 					f.succeeds()
 					f.equal(sorted(f.output()), "1 2 3 4 5 6 7 8")
@@ -174,8 +178,7 @@ func TestRowsOfTheMarksOwnSecondAreNotLost(t *testing.T) {
 		f.create("id int PRIMARY KEY, at timestamp(0)")
 		f.readJob("table: {t}, incremental: {column: at}", "transform: {fields: {id: id}}")
 		var written, read []string
-		done := make(chan outcome, 1)
-		go func() { done <- f.execute(f, "run") }()
+		done := f.start()
 		for ; len(done) == 0; time.Sleep(50 * time.Millisecond) {
 			written = append(written, fmt.Sprint(len(written)))
 			f.insert(written[len(written)-1] + ", CURRENT_TIMESTAMP")

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"tranche/internal/connector"
 	"tranche/internal/connector/database/dialect"
@@ -15,8 +14,6 @@ import (
 	"tranche/internal/record"
 	"tranche/internal/run"
 )
-
-const defaultGiveUpAfter = 1000
 
 // Targets makes the database targets of one run. Those in one database work together: staged ones share
 // a transaction, and the others commit each chunk in the order in which they were made.
@@ -39,9 +36,6 @@ type target struct {
 	clears   bool  // the table is emptied first
 	key      []int // in the feed; empty where it is left to the table
 	planned  lazy[*plan]
-
-	// refusedAtStart counts the records that chunks at the source's start refused, or is negative once any was written.
-	refusedAtStart atomic.Int64
 }
 
 // New returns the next target of the job.

@@ -33,6 +33,7 @@ func TestAFailedStagedLoadLeavesTheTableAsItWasAndCanBeResumed(t *testing.T) {
 	on(t, all, func(f *fixture) {
 		f.create("id int CHECK (id <> 25000)", "0")
 		input := numbered("id", 30_000, "%d")
+		f.env = append(f.env, "TRANCHE_MANIFEST_BYTES=50000") // Several functions then write the parts.
 		f.loadJob(input, "mode: replace", "expect: [read < 5]", allRejects)
 		f.fails(1, "read < 5")
 		f.holds("id", "0")
@@ -252,12 +253,23 @@ func TestATableCanBeReadWhileBothSortsOfTargetWriteToItsDatabase(t *testing.T) {
 func TestALoadThatIsAllRefusedStopsEarly(t *testing.T) {
 	bothWays(t, all, func(f *fixture) {
 		f.create("id int CHECK (id > 60)")
-		input := numbered("id", 100, "%d")
-		f.loadJob(input, "give_up_after: 50", allRejects, "chunking: {size: 7}")
-		f.fails(1, "refused all of the first 50", "Record", "constraint")
+		input := numbered("id", 70, "%d")
+		f.loadJob(input, "give_up_after: 50", allRejects, "chunking: {size: 18}")
+		f.fails(1, "refused all of the first 50", "Record 1:", "constraint")
 		f.holds("count(*)", "0")
-		f.loadJob("id\n99\n"+input[3:], "give_up_after: 50", allRejects, "chunking: {size: 7}")
-		f.loads(41, 60, "run", "--fresh")
+		f.loadJob(input, "give_up_after: 0", allRejects, "chunking: {size: 18}")
+		f.loads(10, 60, "resume")
+		f.loadJob("id\n99\n"+input[3:], "give_up_after: 50", allRejects, "chunking: {size: 18}")
+		f.loads(11, 60)
+	})
+}
+
+func TestChunksThatAreAllRefusedSideBySideStopTheLoad(t *testing.T) {
+	on(t, all, func(f *fixture) {
+		f.chunks = true
+		f.create("id int CHECK (id < 0)")
+		f.loadJob(numbered("id", 60, "%d"), "give_up_after: 60", allRejects, "chunking: {size: 20, threads: 3}")
+		f.fails(1, "refused all of the first 60")
 	})
 }
 
@@ -283,8 +295,9 @@ func TestMistakesAreFoundBeforeAnyWrite(t *testing.T) {
 	})
 }
 
+// A path that starts at the job file has no meaning on Lambda.
 func TestCheckCreatesNothing(t *testing.T) {
-	on(t, []engine{sqlite}, func(f *fixture) {
+	only(t, []string{local}, []engine{sqlite}, func(f *fixture) {
 		f.url = "new/orders.db"
 		f.loadJob("id\n1\n", "create: true")
 		if printed, err := f.command("check").CombinedOutput(); err != nil {
