@@ -129,7 +129,7 @@ func (l *load) settle(ctx context.Context, s *dialect.Session, slab *slab, rows 
 
 func (l *load) send(ctx context.Context, s *dialect.Session, slab *slab, rows []row) error {
 	keyed := len(l.plan.key) > 0
-	alone := !l.settings.CommitChunks || l.env.Threads <= 1 || l.plan.db.File() != ""
+	alone := !l.settings.CommitChunks || l.env.Threads <= 1 || l.db.File() != ""
 	return slab.statements(rows, keyed, keyed && !alone, func(shape *shape, encoded [][]byte) error {
 		err := s.Apply(ctx, &shape.Write, encoded)
 		if errors.Is(err, dialect.ErrNoRow) && shape.lacks != "" {

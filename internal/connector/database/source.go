@@ -197,7 +197,7 @@ func (s *source) pin(ctx context.Context, session *dialect.Session, mark json.Ra
 	}
 	pin.Inputs = []run.Input{input}
 	// New rows move a window's end, but a run with the same start would still read the same rows again.
-	pin.Identity = digest(session.DB.String(), r.from.SQL, fmt.Sprint(r.from.Args), r.window.start())
+	pin.Identity = digest(session.String(), r.from.SQL, fmt.Sprint(r.from.Args), r.window.start())
 	return pin, nil
 }
 

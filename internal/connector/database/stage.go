@@ -204,7 +204,7 @@ func (s *partStream) Read(p []byte) (n int, err error) {
 			}
 			s.parts = s.parts[1:]
 		}
-		if n, err = s.open.Read(p); err == io.EOF {
+		if n, err = s.open.Read(p); errors.Is(err, io.EOF) {
 			err = s.Close()
 		}
 	}

@@ -99,7 +99,7 @@ func sqLiteClassify(c *Column) {
 	case has("char", "clob", "text"):
 	case has("blob"):
 		c.Kind = record.Bytes
-	case has("real", "floa", "doub"):
+	case has("real", "floa", "doub"): //nolint:misspell // SQLite looks for these four letters.
 		c.Kind, c.limit = record.Float, func(v record.Value) error {
 			if math.IsNaN(v.Float()) { // It would become null.
 				return errKind
