@@ -52,7 +52,7 @@ func load(ctx context.Context) (aws.Config, error) {
 	cfg, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(client), config.WithRetryer(Retryer),
 		config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}))
 	if built, ok := cfg.HTTPClient.(*awshttp.BuildableClient); ok {
-		cfg.HTTPClient = built.Freeze() // else each client copies it, with a connection pool of its own
+		cfg.HTTPClient = KeepReplies(built.Freeze()) // frozen, or each client copies it, with a connection pool of its own
 	}
 	return cfg, err
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -86,7 +87,7 @@ func oneAtATime() Middleware {
 // Config points a client at the server, with dummy credentials.
 func (s Server) Config() aws.Config {
 	return aws.Config{
-		Region: Region, BaseEndpoint: &s.URL, Retryer: cloud.Retryer,
+		Region: Region, BaseEndpoint: &s.URL, Retryer: cloud.Retryer, HTTPClient: cloud.KeepReplies(awshttp.NewBuildableClient()),
 		Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),
 	}
 }
