@@ -90,7 +90,7 @@ func (l *Local) drive(ctx, interrupt context.Context, r run.Record, begin func(c
 		return err
 	}
 	// A manifest costs about as many syncs as the start did, so it must be larger on a disk that is slow at them.
-	l.PlacedBytes = max(4<<20, time.Since(began).Milliseconds()<<20)
+	l.PlacedBytes = max(8<<20, time.Since(began).Milliseconds()<<20)
 	defer l.Close()
 	return l.serve(ctx, interrupt, r)
 }

@@ -55,7 +55,11 @@ type sampled struct {
 }
 
 func sampleOf(sample *record.Batch, column int) (s sampled) {
-	for row := 0; sample != nil && row < sample.Len(); row++ {
+	if sample == nil {
+		return s
+	}
+	s.texts, s.lines = make([]string, 0, sample.Len()), make([]int64, 0, len(sample.Lines))
+	for row := range sample.Len() {
 		if v := trimmed(sample.Row(row)[column]); v.Kind() == record.Text {
 			s.texts = append(s.texts, v.Text())
 			if row < len(sample.Lines) {

@@ -41,9 +41,10 @@ type planned struct {
 // shape is the statement for the rows that leave out the same columns.
 type shape struct {
 	dialect.Write
-	number int
-	from   []int  // the feed's column for each of the statement's
-	lacks  string // a column that a new row needs, if for want of it an upsert can only update
+	number  int
+	from    []int  // the feed's column for each of the statement's
+	inOrder bool   // those are all of the feed's, in its order
+	lacks   string // a column that a new row needs, if for want of it an upsert can only update
 }
 
 // match checks the feed's columns against the table's.
@@ -151,6 +152,7 @@ func (p *plan) shapeWithout(omitted []byte) *shape {
 	for _, i := range p.key {
 		s.Key = append(s.Key, p.columns[i].Column)
 	}
+	s.inOrder = len(s.from) == len(p.columns) && slices.IsSorted(s.from)
 	p.shapes[string(omitted)] = s
 	return s
 }
@@ -183,6 +185,10 @@ func (p *plan) fit(row []record.Value, room *scratch) (*shape, error) {
 		if c.Column == nil {
 			continue
 		}
+		if c.Holds(row[i]) {
+			room.fitted[i] = row[i]
+			continue
+		}
 		v, err := c.Fit(row[i], room.converter)
 		switch {
 		case err != nil:
@@ -200,11 +206,19 @@ func (p *plan) fit(row []record.Value, room *scratch) (*shape, error) {
 			return nil, errNoValues
 		}
 	}
+	return s, nil
+}
+
+// of returns the values of the row that was fitted last, by the columns of its shape.
+func (room *scratch) of(s *shape) []record.Value {
+	if s.inOrder {
+		return room.fitted
+	}
 	room.values = room.values[:0]
 	for _, i := range s.from {
 		room.values = append(room.values, room.fitted[i])
 	}
-	return s, nil
+	return room.values
 }
 
 // clearing empties the table within a transaction, so that readers see the old rows until it commits.

@@ -75,7 +75,7 @@ func (s *slab) add(p *plan, rows *record.Batch) {
 				break
 			}
 			r := row{record: number, start: len(s.data), shape: shape}
-			s.data = p.db.AppendRow(s.data, &shape.Write, s.room.values)
+			s.data = p.db.AppendRow(s.data, &shape.Write, s.room.of(shape))
 			if r.end = len(s.data); len(p.key) > 0 {
 				r.rank, r.hash = s.keyOf(p)
 			}

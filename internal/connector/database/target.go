@@ -188,7 +188,7 @@ func (t *target) Preview(ctx context.Context, rows *record.Batch) (string, error
 		if shape != last {
 			text.WriteString(strings.TrimSuffix(p.db.Statement(&shape.Write), ";") + ";\n")
 		}
-		fmt.Fprintf(&text, "-- %s\n", record.ListValue(room.values))
+		fmt.Fprintf(&text, "-- %s\n", record.ListValue(room.of(shape)))
 		last = shape
 	}
 	return text.String(), nil

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"slices"
 
+	"tranche/internal/job"
 	"tranche/internal/mapping"
 	"tranche/internal/record"
 )
@@ -24,12 +26,13 @@ func (in *input) settle(reader record.Reader, delimiter rune) (spelling record.S
 	if len(in.source.env.Types) == 0 {
 		return given, nil
 	}
-	s := sample{Batch: record.Batch{Width: in.Layout.Schema.Width()}}
+	s := newSample(in.Layout.Schema, in.source.env.Types)
+	defer s.Release()
 	for _, size := range []int{smallSample, largeSample} {
 		if err := s.grow(reader, size); err != nil {
 			return given, err
 		}
-		if spelling, err = mapping.Settle(in.source.env.Types, in.Layout.Schema, &s.Batch, given, delimiter); err == nil {
+		if spelling, err = mapping.Settle(in.source.env.Types, s.schema, s.Batch, given, delimiter); err == nil {
 			break
 		}
 	}
@@ -43,11 +46,24 @@ func (in *input) settle(reader record.Reader, delimiter rune) (spelling record.S
 	return spelling, err
 }
 
-// sample holds the values that may have a spelling: short text, and what has its type already.
+// sample holds those values of the typed columns that may have a spelling: short text, and what has its type already.
 type sample struct {
-	record.Batch
-	arena record.Arena
-	bytes int
+	*record.Batch
+	schema record.Schema
+	from   []int // each column's place in the file
+	arena  record.Arena
+	bytes  int
+}
+
+func newSample(file record.Schema, types job.Named[job.Type]) *sample {
+	s := new(sample)
+	for _, t := range types {
+		if i := file.Find(t.Name); i >= 0 && !slices.Contains(s.from, i) {
+			s.from, s.schema.Columns = append(s.from, i), append(s.schema.Columns, file.Columns[i])
+		}
+	}
+	s.Batch = record.NewBatch(len(s.from))
+	return s
 }
 
 func (s *sample) grow(reader record.Reader, size int) error {
@@ -60,9 +76,10 @@ func (s *sample) grow(reader record.Reader, size int) error {
 			return err
 		}
 		for i := range batch.Len() {
-			row := s.AddRow()
-			for column, v := range batch.Row(i) {
-				switch v = v.Scalar(); {
+			row, whole := s.AddRow(), batch.Row(i)
+			for column, from := range s.from {
+				v := whole[from].Scalar()
+				switch {
 				case v.Kind() >= record.Bytes || v.Kind() == record.Text && len(v.Text()) > longestSpelling:
 					v = record.Value{}
 				case v.Kind() == record.Text:

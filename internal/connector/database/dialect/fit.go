@@ -18,6 +18,11 @@ var (
 	errKind    = errors.New("does not fit the type")
 )
 
+// Holds reports whether v plainly needs no Fit. It is small enough to be inlined.
+func (c *Column) Holds(v record.Value) bool {
+	return v.Kind() == record.Text && c.Kind == record.Text && c.limit == nil && (len(v.Text()) <= c.length || c.length == 0)
+}
+
 // Fit returns v as null, or as a value of the column's kind that the database will store as it is.
 func (c *Column) Fit(v record.Value, converter *mapping.Converter) (record.Value, error) {
 	fitted, err := v, error(nil)
