@@ -17,6 +17,7 @@ func csvCases() []Case {
 			t.Args = []string{"--chunk-size", "1"}
 			return errors.Join(reference(t), t.Orders())
 		}},
+		{Name: "csv reference, beside Miller", UsualOnly: true, SetUp: besideMiller},
 		{Name: "csv all quoted", SetUp: func(t *Trial) error {
 			return errors.Join(reference(t), changedOrders(t, true, func([]string, *rand.Rand) {}))
 		}},
@@ -40,6 +41,16 @@ func csvCases() []Case {
 func reference(t *Trial) error {
 	t.Job, t.Check = workload.OrdersJob, t.SameBytes("out.csv", "duckdb.csv")
 	return t.DuckDB(workload.OrdersSQL)
+}
+
+// besideMiller has no check, since Miller's decimals are floats.
+func besideMiller(t *Trial) error {
+	const mapping = `total = $quantity * $unit_price;
+		$* = {"id": $order_id, "customer": $first_name . " " . $last_name, "email": tolower($email), "country": toupper($country),
+		"zip": $zip, "sku": $sku, "total": fmtnum(total, "%.2lf"), "size": total >= 1000 ? "large" : "small", "day": $ordered_at[1:10], "note": $note}`
+	t.Job, t.PeerName = workload.OrdersJob, "Miller"
+	t.Peer = []string{"sh", "-c", `exec "$@" >peer.csv`, "sh", "mlr", "--csv", "filter", `$status != "cancelled"`, "then", "put", mapping, "orders.csv"}
+	return t.Orders()
 }
 
 // changedOrders writes orders.csv with each order changed.

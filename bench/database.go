@@ -148,6 +148,10 @@ func export(start database, fill, peer client) func(*Trial) error {
 		if err := errors.Join(err, mapOrders(t), fill(t, url)); err != nil {
 			return err
 		}
-		return errors.Join(t.Exec(t.Peer...), peer(t, url))
+		if err := t.Exec(t.Peer...); err != nil {
+			return err
+		}
+		_, err = dbtest.Query(url, "UPDATE orders SET note = NULL WHERE note = ''") // Only psql reads an empty field as null.
+		return errors.Join(err, peer(t, url))
 	}
 }

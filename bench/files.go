@@ -39,6 +39,9 @@ func fileCases() []Case {
 // readOrders is how the reference script reads orders.csv.
 var readOrders = regexp.MustCompile(`(?s)read_csv\(.*\}\)`)
 
+// copyOptions are what DuckDB does not take from a file's extension.
+var copyOptions = map[string]string{"tsv": ` (DELIMITER '\t')`}
+
 func (t *Trial) sql(script string) error { return t.Exec("duckdb", "-bail", "-c", script) }
 
 // writeAs makes the reference job and a script write another format, which must hold the same rows.
@@ -48,7 +51,7 @@ func writeAs(t *Trial, job, script, extension string) error {
 		return t.sql(fmt.Sprintf(`SELECT error('the rows differ') FROM 'out.%s' ours POSITIONAL JOIN 'duckdb.%[1]s' theirs
 			WHERE ours IS DISTINCT FROM theirs`, extension))
 	}
-	return t.DuckDB(strings.Replace(script, "duckdb.csv", "duckdb."+extension, 1))
+	return t.DuckDB(strings.Replace(script, "'duckdb.csv'", "'duckdb."+extension+"'"+copyOptions[extension], 1))
 }
 
 func writing(extension string) func(*Trial) error {
@@ -60,7 +63,7 @@ func writing(extension string) func(*Trial) error {
 // ordersAs has DuckDB save the orders in another format, and returns the reference job that reads them.
 func ordersAs(t *Trial, extension string) (job string, err error) {
 	if err = t.Orders(); err == nil {
-		err = t.sql(fmt.Sprintf("COPY (FROM %s) TO 'orders.%s'", readOrders.FindString(workload.OrdersSQL), extension))
+		err = t.sql(fmt.Sprintf("COPY (FROM %s) TO 'orders.%s'%s", readOrders.FindString(workload.OrdersSQL), extension, copyOptions[extension]))
 	}
 	return strings.Replace(workload.OrdersJob, "orders.csv", "orders."+extension, 1), err
 }
