@@ -80,11 +80,11 @@ func NewTarget(env connector.Env, feed connector.Feed, settings job.SQSTarget) (
 	return setup.Target(spec, s)
 }
 
-var groupID = regexp.MustCompile(`^[!-~]{1,128}$`)
+var groupID = regexp.MustCompile(`^[!-~]+$`)
 
 func (s *service) label(dst []byte, row []record.Value) ([]byte, error) {
 	start := len(dst)
-	if dst = row[s.group].Scalar().AppendText(dst); !groupID.Match(dst[start:]) {
+	if dst = row[s.group].Scalar().AppendText(dst); len(dst)-start > 128 || !groupID.Match(dst[start:]) {
 		return nil, fmt.Errorf("the group id %q must be 1 to 128 ASCII characters, with no space", dst[start:])
 	}
 	return dst, nil
