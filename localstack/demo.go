@@ -45,7 +45,7 @@ type demo struct {
 }
 
 func (cmd *demoCmd) show(ctx context.Context, out io.Writer) (err error) {
-	d := demo{Server: cloudtest.Server{URL: fmt.Sprint("http://127.0.0.1:", cmd.Port)}}
+	d := demo{URL: fmt.Sprint("http://127.0.0.1:", cmd.Port)}
 	if _, err := sts.NewFromConfig(d.Config()).GetCallerIdentity(ctx, nil); err != nil {
 		return fmt.Errorf("start LocalStack with `docker compose -f localstack/compose.yaml up --wait`, or the stand-in with `go run ./localstack`: %w", err)
 	}

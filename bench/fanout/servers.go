@@ -3,6 +3,7 @@ package fanout
 import (
 	"bytes"
 	"crypto/md5"
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"net/http"
@@ -10,8 +11,6 @@ import (
 	"path"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json"
 )
 
 // CallTime is how long a slow endpoint takes over a call.

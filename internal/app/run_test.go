@@ -43,7 +43,7 @@ func runIn(t fataler, dir string, request app.Request) (e ended) {
 		err = local.Run(ctx, ctx, r)
 	}
 	if err != nil {
-		return ended{Report: run.Report{State: run.Failed, Error: err.Error()}}
+		return ended{State: run.Failed, Error: err.Error()}
 	}
 	var lines bytes.Buffer
 	if r, err = local.Find(ctx, string(r.ID), nil); err == nil {

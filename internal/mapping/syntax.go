@@ -37,8 +37,7 @@ func (c *compiler) parse(about string, e job.Expr) ast.Node {
 			return tree.Node
 		}
 	}
-	var syntax *file.Error
-	if errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*file.Error](err); ok {
 		c.failf("cannot read `%s` at character %d: %s%s", string(c.runes), syntax.From+1, syntax.Message, c.syntaxHint(syntax.Message))
 	}
 	c.failf("cannot read `%s`: %v", e.Text, err)

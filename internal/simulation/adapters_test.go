@@ -97,7 +97,7 @@ type pages struct {
 }
 
 func (s *pages) Pin(context.Context, json.RawMessage) (*run.Pin, error) {
-	pin := &run.Pin{Identity: string(s.run), Inputs: []run.Input{{Origin: record.Origin{Name: pagedSource}}}}
+	pin := &run.Pin{Identity: string(s.run), Inputs: []run.Input{{Name: pagedSource}}}
 	for _, name := range []string{"id", "key", "amount", "note"} {
 		pin.Schema.Columns = append(pin.Schema.Columns, record.Column{Name: name, Kind: record.Text})
 	}

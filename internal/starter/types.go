@@ -91,7 +91,7 @@ func (s *surveyor) guessTypes(ctx context.Context, plan *run.Plan, allText bool)
 	for i, column := range columns {
 		votes[i][record.Null] = 0
 		kind := record.Kind(slices.Index(votes[i][:], slices.Max(votes[i][:])))
-		g := &guess{column: column.Name, look: kind, Type: job.Type{Kind: kind}}
+		g := &guess{column: column.Name, look: kind, Kind: kind}
 		if kind == record.Date && timed[i] {
 			g.Kind = record.Timestamp
 		}

@@ -235,7 +235,7 @@ func appendPastTheEndFails(t tester) {
 }
 
 func listsInKeyOrder(t tester) {
-	for _, key := range strings.Fields("a/x/2 a/x/1 a/y a/x.txt ab b") {
+	for key := range strings.FieldsSeq("a/x/2 a/x/1 a/y a/x.txt ab b") {
 		t.write(key, key)
 	}
 	t.lists("a/", true, "a/x.txt", "a/x/1", "a/x/2", "a/y")

@@ -1,11 +1,10 @@
 package view
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"tranche/internal/run"
 )

@@ -78,7 +78,7 @@ func Start(options Options) (*Account, error) {
 		options.Services = cloudtest.Kumo()
 	}
 	a := &Account{
-		Server: cloudtest.Server{URL: "http://" + listener.Addr().String()}, ID: cmp.Or(options.ID, fmt.Sprintf("%012d", rand.Int64N(1e12))),
+		URL: "http://" + listener.Addr().String(), ID: cmp.Or(options.ID, fmt.Sprintf("%012d", rand.Int64N(1e12))),
 		options: options, programs: programs, services: options.Services.Handler(), log: lines{out: cmp.Or(options.Log, io.Discard)},
 		stacks: map[string]*Stack{}, watched: map[string]bool{},
 	}

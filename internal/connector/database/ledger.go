@@ -52,7 +52,7 @@ type storedReceipt struct {
 
 // LedgerDDL returns the statement that creates a target's ledger. It does not connect.
 func LedgerDDL(ctx context.Context, env connector.Env, settings job.DatabaseTarget, line int) (database, ddl string, err error) {
-	t := &target{endpoint: endpoint{env: env, login: job.Database{URL: settings.URL}, line: line}, settings: settings}
+	t := &target{env: env, login: job.Database{URL: settings.URL}, line: line, settings: settings}
 	db, err := t.db(ctx)
 	if err != nil {
 		return "", "", err

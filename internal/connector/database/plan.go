@@ -134,7 +134,7 @@ func (p *plan) shapeWithout(omitted []byte) *shape {
 	if s := p.shapes[string(omitted)]; s != nil {
 		return s
 	}
-	s := &shape{Write: dialect.Write{Table: p.table, Mode: p.mode, KeepOnNull: p.keeps}, number: len(p.shapes)}
+	s := &shape{Table: p.table, Mode: p.mode, KeepOnNull: p.keeps, number: len(p.shapes)}
 	for i, c := range p.columns {
 		if c.Column != nil && omitted[i] == 0 {
 			s.from, s.Columns = append(s.from, i), append(s.Columns, c.Column)

@@ -30,7 +30,7 @@ func NewSource(env connector.Env, settings job.DatabaseSource, line int) (run.So
 	if (settings.Table == "") == (settings.Query == "") {
 		return nil, job.Errorf(line, "a database source needs either table or query")
 	}
-	s := &source{endpoint: endpoint{env: env, login: settings.Database, line: line}, settings: settings, pageSize: defaultPageSize}
+	s := &source{env: env, login: settings.Database, line: line, settings: settings, pageSize: defaultPageSize}
 	if settings.PageSize != nil {
 		s.pageSize = *settings.PageSize
 	}
@@ -170,7 +170,7 @@ func (s *source) pin(ctx context.Context, session *dialect.Session, mark json.Ra
 	if err != nil {
 		return nil, err
 	}
-	input := run.Input{Origin: record.Origin{Name: cmp.Or(r.Name.String(), "query")}, Settled: map[string]string{}}
+	input := run.Input{Name: cmp.Or(r.Name.String(), "query"), Settled: map[string]string{}}
 	pin := &run.Pin{Schema: r.Schema(), Records: r.Rows}
 	if s.settings.Incremental != nil {
 		if r.window, pin.Mark, err = s.fixWindow(ctx, session, r, mark); err != nil {

@@ -41,8 +41,8 @@ type target struct {
 // New returns the next target of the job.
 func (g *Targets) New(ctx context.Context, env connector.Env, feed connector.Feed, settings job.DatabaseTarget) (run.Target, error) {
 	t := &target{
-		endpoint: endpoint{env: env, login: settings.Database, line: feed.Line},
-		group:    g, feed: feed, settings: settings, mode: dialect.Mode(cmp.Or(settings.Mode, "insert")),
+		env: env, login: settings.Database, line: feed.Line,
+		group: g, feed: feed, settings: settings, mode: dialect.Mode(cmp.Or(settings.Mode, "insert")),
 	}
 	if settings.Mode == "replace" {
 		t.mode, t.clears = dialect.Insert, !env.Retry

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"runtime/debug"
@@ -83,9 +84,7 @@ func workbook(t *testing.T, parts files) string {
 		"_rels/book.xml.rels": "<r>" + related("worksheet", "sheet.xml") + related("sharedStrings", "text.xml") + related("styles", "styles.xml") + "</r>",
 		"styles.xml":          "<styleSheet/>",
 	}
-	for name, content := range parts {
-		all[name] = content
-	}
+	maps.Copy(all, parts)
 	var book bytes.Buffer
 	archive := zip.NewWriter(&book)
 	archive.RegisterCompressor(zip.Deflate, func(out io.Writer) (io.WriteCloser, error) { return flate.NewWriter(out, 1) })

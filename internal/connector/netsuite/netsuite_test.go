@@ -22,7 +22,7 @@ type account struct {
 }
 
 func newAccount(t *testing.T, key crypto.Signer, ids ...int) *account {
-	a := &account{Account: testaccount.Account{Key: key, IDs: ids}, t: t}
+	a := &account{Key: key, IDs: ids, t: t}
 	a.Server = Serve(t, func(w http.ResponseWriter, c Call) { a.ServeHTTP(w, c.Request) })
 	return a
 }

@@ -27,7 +27,7 @@ type counter struct {
 }
 
 func (c *counter) Pin(context.Context, json.RawMessage) (*run.Pin, error) {
-	inputs := []run.Input{{Origin: record.Origin{Name: "0"}}, {Origin: record.Origin{Name: "1"}}}
+	inputs := []run.Input{{Name: "0"}, {Name: "1"}}
 	return &run.Pin{Schema: record.Schema{Columns: make([]record.Column, 2)}, Inputs: inputs}, nil
 }
 

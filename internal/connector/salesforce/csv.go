@@ -14,7 +14,7 @@ import (
 
 // parseCSV returns the rows of a bulk job's result as objects. An empty cell is null.
 func parseCSV(text []byte, limits job.Limits) (rows []record.Value, err error) {
-	settings := job.FileSource{FileFormat: job.FileFormat{Delimiter: ","}, HeaderLine: 1}
+	settings := job.FileSource{Delimiter: ",", HeaderLine: 1}
 	decoder, err := csv.NewDecoder(format.Options{FileSource: settings, Limits: limits}, ',')
 	if err != nil || len(bytes.TrimSpace(text)) == 0 {
 		return nil, err

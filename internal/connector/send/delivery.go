@@ -109,7 +109,7 @@ func (d *delivery) refuse(number int64, rows int, cause error) error {
 		return err
 	}
 	refusal := run.Refusal{Record: number, Rows: int64(rows), Reason: cause.Error()}
-	d.journal.End(call, run.Outcome{Receipt: run.Receipt{Refused: []run.Refusal{refusal}}})
+	d.journal.End(call, run.Outcome{Refused: []run.Refusal{refusal}})
 	return nil
 }
 

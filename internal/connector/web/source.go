@@ -76,7 +76,7 @@ func (s *Source[C]) Pin(ctx context.Context, _ json.RawMessage) (*run.Pin, error
 	}
 	return &run.Pin{
 		Schema:   schema,
-		Inputs:   []run.Input{{Origin: record.Origin{Name: s.Env.Vault.Redact(name)}, Detail: detail}},
+		Inputs:   []run.Input{{Name: s.Env.Vault.Redact(name), Detail: detail}},
 		Identity: fmt.Sprintf("%x", sha256.Sum256([]byte(s.Env.Vault.Redact(address)+"\n"+s.Query))),
 	}, nil
 }

@@ -88,7 +88,7 @@ func show(row []record.Value) string {
 }
 
 func TestReadsTheSameWhereverTheTextIsCut(t *testing.T) {
-	null := job.FileSource{FileFormat: job.FileFormat{NullText: new("NULL")}}
+	null := job.FileSource{NullText: new("NULL")}
 	for name, c := range map[string]struct {
 		text     string
 		settings job.FileSource
@@ -208,7 +208,7 @@ func FuzzAgainstEncodingCSV(f *testing.F) {
 	for _, seed := range []string{`"a","",",","""","b"` + "\n", "1,2\n", "\"a\"\"\",\"b\nc\"\r\n3,\n", "x\"y,\"z\" \n\"", ",\n\n\"\",\n"} {
 		f.Add(seed, 3)
 	}
-	settings := job.FileSource{HeaderLine: 1, FileFormat: job.FileFormat{Delimiter: ",", NullText: new("\x01null")}}
+	settings := job.FileSource{HeaderLine: 1, Delimiter: ",", NullText: new("\x01null")}
 	f.Fuzz(func(t *testing.T, body string, cut int) {
 		// With spaces after delimiters the two differ, but decode still holds the scanner to the reader.
 		_, _ = decode(job.FileSource{}, strings.Repeat("p, q\n", 100)+body, 0, 1000)

@@ -16,7 +16,7 @@ func NewDecoder(options format.Options) (format.Decoder, error) {
 	return tree.NewDecoder(tree.Format{
 		Local: func(name string) string { return name },
 		NewSyntax: func(state json.RawMessage, arena *record.Arena) (tree.Syntax, error) {
-			s := &syntax{rowParser: rowParser{parser: newParser(arena, options.Limits)}, open: []container{{}}}
+			s := &syntax{parser: newParser(arena, options.Limits), open: []container{{}}}
 			if len(state) == 0 {
 				return s, nil
 			}

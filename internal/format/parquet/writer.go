@@ -185,7 +185,7 @@ type Part struct {
 // NewJoiner starts a file whose shape holds that of every part.
 func NewJoiner(out io.Writer, shape Shape) (*Joiner, error) {
 	n, err := io.WriteString(out, magic)
-	return &Joiner{groupWriter: groupWriter{out: out, offset: int64(n)}, shape: shape}, err
+	return &Joiner{out: out, offset: int64(n), shape: shape}, err
 }
 
 // Add adds rows of a part as a row group. It copies every column that it can take whole and as it is.

@@ -37,7 +37,7 @@ type source struct {
 }
 
 func named(pairs string) (entries job.Named[string]) {
-	for _, pair := range strings.Fields(pairs) {
+	for pair := range strings.FieldsSeq(pairs) {
 		name, value, _ := strings.Cut(pair, "=")
 		entries = append(entries, job.Entry[string]{Name: name, Value: value})
 	}

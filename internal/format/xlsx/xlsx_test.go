@@ -135,7 +135,7 @@ func TestFindsTheTableBelowTitlesAndBetweenBlankRows(t *testing.T) {
 	want := []string{"id,name,qty", `4 [1,"a",2]`, "7 [2,null,3]"}
 	check(t, w.bytes(), job.FileSource{}, want...)
 	check(t, w.bytes(), job.FileSource{HeaderLine: 3}, want...)
-	check(t, w.bytes(), job.FileSource{HeaderLine: 7, FileFormat: job.FileFormat{Header: new(false)}}, "column1,column2,column3", want[2])
+	check(t, w.bytes(), job.FileSource{HeaderLine: 7, Header: new(false)}, "column1,column2,column3", want[2])
 	check(t, newWorkbook(t).bytes(), job.FileSource{}, "")
 }
 
@@ -159,8 +159,8 @@ func TestSheetIsNeverGuessed(t *testing.T) {
 	}
 	w.must(w.SetCellValue("Lists", "A1", "code"))
 	refused(t, w.bytes(), job.FileSource{}, `set sheet to one of ["Sheet1" "Lists"]`)
-	refused(t, w.bytes(), job.FileSource{FileFormat: job.FileFormat{Sheet: "Orders"}}, `no sheet "Orders"`)
-	check(t, w.bytes(), job.FileSource{FileFormat: job.FileFormat{Sheet: "lists"}}, "code")
+	refused(t, w.bytes(), job.FileSource{Sheet: "Orders"}, `no sheet "Orders"`)
+	check(t, w.bytes(), job.FileSource{Sheet: "lists"}, "code")
 	w.must(w.SetCellValue("Empty", "B2", "Exported on Monday"))
 	check(t, w.must(w.SetSheetVisible("Lists", false)).bytes(), job.FileSource{}, "id", "2 [1]")
 }

@@ -48,7 +48,7 @@ func TestParseRefusesBrokenAndHostileDocuments(t *testing.T) {
 		`<a b="1" b="2"/>`: "twice",
 		`<!DOCTYPE a [<!ENTITY x SYSTEM "outside.txt">]><a>&x;</a>`:              "entity &x;",
 		`<!DOCTYPE a [<!ENTITY l "lol"><!ENTITY m "&l;&l;&l;&l;">]><a b="&m;"/>`: "entity &m;",
-		strings.Repeat("<a>", 300): "limits.nesting",
+		strings.Repeat("<a>", 300):                                               "limits.nesting",
 	} {
 		if _, err := parse(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)
