@@ -1,7 +1,6 @@
 package view
 
 import (
-	"encoding/json/jsontext"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,7 +65,7 @@ func (s Screen) Summary(r run.Report, steps []Step) {
 
 // Variables returns the first chunk's variables, without the escapes that storing them adds.
 func Variables(r run.Report) string {
-	text := jsontext.Value(slices.Clone(r.Variables))
+	text := slices.Clone(r.Variables)
 	_ = text.Format()
 	return string(text)
 }
