@@ -145,7 +145,7 @@ func unpacked(t testing.TB, name, content string) string {
 
 func gzipOf(text string) string {
 	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
+	w, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // A lesser level makes no bomb.
 	_, _ = io.WriteString(w, text)
 	w.Close()
 	return packed.String()

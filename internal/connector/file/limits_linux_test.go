@@ -42,7 +42,7 @@ func (f folder) refuses(job, message string) {
 	said, _ := command.CombinedOutput()
 	state := command.ProcessState
 	if state.ExitCode() != 1 || !strings.Contains(string(said), message) {
-		f.t.Errorf("want exit 1 and %q, got %v: %.2000s", message, state, said)
+		f.t.Fatalf("want exit 1 and %q, got %v: %.2000s", message, state, said) // Any output may be too large to read.
 	}
 	peak, cpu := state.SysUsage().(*syscall.Rusage).Maxrss*1024/1e6, state.UserTime()+state.SystemTime()
 	if f.t.Logf("%d MB, %v of CPU", peak, cpu); peak > 256 || cpu > 20*time.Second {

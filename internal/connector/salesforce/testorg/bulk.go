@@ -68,9 +68,10 @@ func (o *Org) job(w http.ResponseWriter, r *http.Request) {
 	case part == "results":
 		columns, rows := job.columns, job.rows
 		from, _ := strconv.Atoi(r.URL.Query().Get("locator"))
-		to, locator := min(from+2000, len(rows)), "null"
-		if to < len(rows) {
-			locator = strconv.Itoa(to)
+		to, locator := len(rows), "null"
+		// Only a client that asks for pages gets them: jsforce cannot read a second.
+		if r.URL.Query().Has("maxRecords") && from+2000 < to {
+			to, locator = from+2000, strconv.Itoa(from+2000)
 		}
 		w.Header().Set("Sforce-Locator", locator)
 		w.Header().Set("Sforce-NumberOfRecords", strconv.Itoa(to-from))
