@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/segmentio/asm/utf8"
+
 	"tranche/internal/format"
 	"tranche/internal/format/tree"
 	"tranche/internal/job"
@@ -124,6 +126,10 @@ func (r *linesReader) line(refill bool) ([]byte, error) {
 		if err := r.window.Fill(r.at.Line); err != nil {
 			return nil, err
 		}
+		if text = r.window.Bytes; !r.window.Last { // The window may end within a character.
+			text = text[:bytes.LastIndexByte(text, r.Newline)+1]
+		}
+		r.isUTF8 = utf8.Valid(text)
 	}
 }
 

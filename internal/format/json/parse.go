@@ -37,6 +37,8 @@ type parser struct {
 	values, maxValues int
 	// doubt is why a well-formed value cannot be trusted as a record, or "".
 	doubt string
+	// isUTF8 says that the caller has checked the text, which is quicker than checking each string.
+	isUTF8 bool
 
 	fields []record.Field // of the objects still open
 	items  []record.Value // of the arrays still open

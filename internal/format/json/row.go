@@ -49,7 +49,7 @@ func (p *rowParser) usualRow(text []byte, i int, columns *tree.Columns, row []re
 	// The row is cleared only when a record leaves the order of the columns.
 	for column, inOrder := -1, true; i >= 0; {
 		if inOrder {
-			i, column = plainFields(text, i, column+1, p.leads, row)
+			i, column = plainFields(text, p.isUTF8, i, column+1, p.leads, row)
 			column--
 		}
 		l, before := &p.leads[column+1], column

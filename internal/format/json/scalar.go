@@ -40,7 +40,7 @@ func (p *parser) restOfString(text []byte, start, i int) ([]byte, int) {
 	switch {
 	case peek(text, i) != '"':
 		return nil, p.expected(text, i, "a closing quote or an escape")
-	case !fastutf8.Valid(text[checked:i]):
+	case !p.isUTF8 && !fastutf8.Valid(text[checked:i]):
 		return nil, p.fail(tree.NotUTF8(start))
 	case copied == start:
 		return text[start:i], i + 1
