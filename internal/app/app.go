@@ -37,13 +37,8 @@ type planKey struct {
 	epoch int
 }
 
-// headroom is never touched, so it takes no memory. It only keeps the garbage collector from
-// running after every few megabytes, as it does in a heap as small as a run's.
-var headroom = sync.OnceValue(func() []byte { return make([]byte, 4<<20) })
-
 // New completes a runtime, given a way to find each run's job.
 func New(env run.Env, jobOf func(context.Context, run.Record) (*job.Job, error)) *App {
-	headroom()
 	a := &App{Env: &env, Vault: &secret.Vault{Fetch: cloud.Secret}, job: jobOf, plans: map[planKey]*run.Plan{}}
 	a.Loader, a.Redact = a, a.Vault.Redact
 	return a
