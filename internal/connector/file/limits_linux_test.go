@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -45,10 +46,16 @@ func (f folder) refuses(job, message string) {
 		f.t.Fatalf("want exit 1 and %q, got %v: %.2000s", message, state, said) // Any output may be too large to read.
 	}
 	peak, cpu := state.SysUsage().(*syscall.Rusage).Maxrss*1024/1e6, state.UserTime()+state.SystemTime()
-	if f.t.Logf("%d MB, %v of CPU", peak, cpu); peak > 256 || cpu > 20*time.Second {
+	if f.t.Logf("%d MB, %v of CPU", peak, cpu); peak > 256 && !raceDetecting() || cpu > 20*time.Second {
 		f.t.Errorf("it took %d MB and %v of CPU", peak, cpu)
 	}
 	f.wrote(files{})
+}
+
+// raceDetecting reports whether the race detector's own memory is in the figures.
+func raceDetecting() bool {
+	build, _ := debug.ReadBuildInfo()
+	return slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 func plainJob(name string) string {
