@@ -3,16 +3,25 @@ package testkit
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/gofrs/flock"
 )
 
 // Tool builds one of go.mod's tools and returns its path. It stays in Go's build cache, so it is linked once for all test packages.
 func Tool(name string) (string, error) {
+	// Else one process may run the program while another writes it again, which fails as "text file busy".
+	lock := flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("tranche-tool-%d.lock", os.Getuid())))
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
 	var messages bytes.Buffer
 	find := exec.Command("go", "tool", "-n", name)
 	find.Dir, find.Stderr = startDir, &messages
