@@ -20,6 +20,7 @@ import (
 
 	"tranche/bench/fanout"
 	"tranche/bench/workload"
+	"tranche/internal/testkit"
 )
 
 //go:embed job.yaml
@@ -53,7 +54,11 @@ func nightly(out io.Writer, orders int) error {
 	server := fanout.NewServer(fanout.CallTime)
 	defer server.Close()
 
-	run := exec.Command("go", "tool", "tranche/cmd/tranche", "run", filepath.Join(dir, "job.yaml"))
+	tranche, err := testkit.Tool("tranche/cmd/tranche")
+	if err != nil {
+		return err
+	}
+	run := exec.Command(tranche, "run", filepath.Join(dir, "job.yaml"))
 	run.Env = slices.Concat(os.Environ(), server.AWSEnv(), []string{
 		"ORDERS_URL=sqlite:orders.db", "API_URL=" + server.URL, "API_TOKEN=example-token", "QUEUES_URL=" + server.URL + "/111122223333",
 	})
