@@ -150,6 +150,9 @@ func (f *frame) match(a, b value) (value, value) {
 
 // equal treats null as a value, and what cannot be compared as different.
 func (f *frame) equal(a, b value) bool {
+	if a.Kind() == record.Text && b.Kind() == record.Text {
+		return a.Text() == b.Text()
+	}
 	if family(a) != family(b) || a.Kind() == record.Object {
 		a, b = a.Scalar(), b.Scalar()
 		if family(a) != family(b) && !a.IsNull() && !b.IsNull() {

@@ -46,7 +46,7 @@ func (c *compiler) failf(format string, args ...any) operand {
 }
 
 func (c *compiler) newSlot(kind record.Kind) operand {
-	c.frame.slots = append(c.frame.slots, null)
+	c.frame.slots = append(c.frame.slots, vector{first: new(value)})
 	return operand{slot: slot(len(c.frame.slots)-1) * slotSize, kind: kind}
 }
 
@@ -232,5 +232,9 @@ func (c *compiler) convert(o operand, kind record.Kind) operand {
 	if isNumber(kind) && (o.kind == record.Any || o.column != "") {
 		spelling = c.inputs.marks
 	}
-	return c.strict("to "+kind.String(), kind, conversionTo(kind), o, spelling)
+	s := step{op: conversionTo(kind), strict: true}
+	if kind != record.Timestamp { // It moves to the job's zone.
+		s.keeps = kind
+	}
+	return c.pure("to "+kind.String(), kind, s, []operand{o, spelling})
 }

@@ -17,13 +17,28 @@ var null value
 // op is what a step does. Its arguments just fit Go's registers; one that needs more reads their slots.
 type op func(f *frame, a, b value) value
 
-// slot is the place of a value in a frame, in bytes.
+// slot is the place of a vector in a frame, in bytes.
 type slot int
 
 const (
-	slotSize      = slot(unsafe.Sizeof(null))
+	slotSize      = slot(unsafe.Sizeof(vector{}))
 	noSlot   slot = -1
 )
+
+// vector holds a slot's value for each record of a batch. With a stride of 0, all records share one.
+type vector struct {
+	first  *value
+	stride int // in bytes
+}
+
+// vectorOf returns every nth of some values.
+func vectorOf(values []value, nth int) vector {
+	return vector{&values[0], nth * int(unsafe.Sizeof(null))}
+}
+
+func (v vector) at(row int) *value {
+	return (*value)(unsafe.Add(unsafe.Pointer(v.first), row*v.stride))
+}
 
 // step computes slot to from slots a and b. A compiled expression is a list of steps.
 type step struct {
@@ -31,13 +46,16 @@ type step struct {
 	a, b, to slot
 	// strict passes a null argument on without calling op, so that an absent field stays absent.
 	strict bool
-	about  string // the column or field that a failure is blamed on
+	keeps  record.Kind // unless Null, op returns an a of this kind as it is
+	about  string      // the column or field that a failure is blamed on
 }
 
 // frame is the state of one goroutine's evaluation.
 type frame struct {
-	// slots holds the source row, and then every constant, variable and result.
-	slots       []value
+	// slots holds the source's columns, and then every constant, variable and result.
+	slots []vector
+	row   int // of the record at hand
+	sweeping
 	problem     string // why the last step failed
 	blamed      string
 	arena       record.Arena
@@ -48,27 +66,41 @@ type frame struct {
 	otherClocks []*clock
 }
 
-// at needs no check of bounds, as all frames of a program have all its slots.
-func (f *frame) at(s slot) *value {
-	return (*value)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(f.slots)), s))
+// vector needs no check of bounds, as all frames of a program have all its slots.
+func (f *frame) vector(s slot) *vector {
+	return (*vector)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(f.slots)), s))
 }
 
-// run reports whether all steps succeeded.
+func (f *frame) at(s slot) *value { return f.vector(s).at(f.row) }
+
+// run runs steps for the record at hand, and reports whether all succeeded.
 func (f *frame) run(steps []step) bool {
 	for i := range steps {
 		s := &steps[i]
-		a, b, to := f.at(s.a), f.at(s.b), f.at(s.to)
-		if (a.IsNull() || b.IsNull()) && s.strict {
-			if *to = *b; a.IsNull() {
-				*to = *a
+		if a, b, to := f.at(s.a), f.at(s.b), f.at(s.to); !s.passesNull(a, b, to) {
+			if *to = s.op(f, *a, *b); f.problem != "" {
+				f.blame(s)
+				return false
 			}
-		} else if *to = s.op(f, *a, *b); f.problem != "" {
-			f.blamed = cmp.Or(f.blamed, s.about)
-			return false
 		}
 	}
 	return true
 }
+
+// passesNull reports whether the result is a null argument, and if so stores it.
+func (s *step) passesNull(a, b, to *value) bool {
+	if !a.IsNull() {
+		a = b
+	}
+	if !a.IsNull() || !s.strict {
+		return false
+	}
+	*to = *a
+	return true
+}
+
+// blame leaves a failure with the innermost step.
+func (f *frame) blame(s *step) { f.blamed = cmp.Or(f.blamed, s.about) }
 
 // block is steps that run only when another step says so, and their result.
 type block struct {

@@ -14,8 +14,11 @@ type Mapper struct {
 	sinks   []*sink // one for each target
 	// shared is sinks without the plain targets but the first, whose rows they share.
 	shared []*sink
-	active []*sink // those that the record at hand is for
-	number int64   // of the record at hand
+	// active holds the sinks that the records at hand are for, and only their target or EveryTarget.
+	active []*sink
+	only   int
+	source *record.Batch
+	rows   []int
 
 	accumulators []accumulator
 	pending      []value // what the record's rows add to totals, should it succeed
@@ -27,10 +30,25 @@ type Mapper struct {
 
 // NewMapper returns a mapper for one goroutine.
 func (p *Program) NewMapper() *Mapper {
+	m, ok := p.spare.Get().(*Mapper)
+	if !ok {
+		m = p.newMapper()
+	}
+	m.StartChunk(1, 1)
+	return m
+}
+
+// Release ends the life of the mapper and of its last result. It only saves garbage.
+func (m *Mapper) Release() {
+	clear(m.accumulators)
+	m.program.spare.Put(m)
+}
+
+func (p *Program) newMapper() *Mapper {
 	m := &Mapper{frame: p.newFrame(), program: p, accumulators: make([]accumulator, len(p.totals))}
 	var firstPlain *sink
 	for i, t := range p.targets {
-		s := &sink{target: t, index: i, mapper: m, rows: record.NewBatch(len(t.columns)), names: record.Batch{Width: len(t.vars)}}
+		s := &sink{target: t, index: i, mapper: m, rows: &record.Batch{Width: len(t.columns)}, names: record.Batch{Width: len(t.vars)}}
 		if s.sharing = s; t.plain && t.vars == nil {
 			if firstPlain == nil {
 				firstPlain = s
@@ -43,15 +61,7 @@ func (p *Program) NewMapper() *Mapper {
 	}
 	m.result.Targets = make([]Output, len(p.targets))
 	*m.at(p.inputs.marks.slot) = record.TextValue("")
-	m.StartChunk(1, 1)
 	return m
-}
-
-// Release ends the life of the mapper and of its last result. It only saves garbage.
-func (m *Mapper) Release() {
-	for _, s := range m.sinks {
-		s.rows.Release()
-	}
 }
 
 // StartChunk gives the next records a fresh copy of the variables. It must be cheap: a chunk may be one record.
@@ -77,31 +87,19 @@ func (m *Mapper) Variables() record.Value {
 // result is valid until the next call.
 func (m *Mapper) Map(source *record.Batch) *Result {
 	m.result.Rejects = m.result.Rejects[:0]
-	if m.program.verbatim && len(source.Faults)+len(source.Only) == 0 {
+	if source.Len() == 0 || m.program.verbatim && len(source.Faults)+len(source.Only) == 0 {
 		for i := range m.result.Targets {
 			m.result.Targets[i] = Output{Rows: source, Mapped: int64(source.Len())}
 		}
 		return &m.result
 	}
 	m.begin(source)
-	faults := source.Faults
-	for row := range source.Len() {
-		target, reason := EveryTarget, ""
-		if len(source.Only) > 0 {
-			target, reason = m.restrict(source.Only[row])
-		}
-		for ; len(faults) > 0 && faults[0].Row == row; faults = faults[1:] {
-			reason = faults[0].Reason
-		}
-		if reason == "" {
-			m.number, *m.at(m.program.inputs.record.slot) = source.Records[row], record.IntValue(source.Number(row))
-			copy(m.slots[:m.program.width], source.Row(row))
-			reason = m.mapRecord(row)
-		}
-		if reason != "" {
-			m.result.Rejects = append(m.result.Rejects, Reject{row, target, reason})
-		}
+	if len(m.program.variables)+len(source.Only) == 0 {
+		m.mapRecords(m.readable(m.rows))
+	} else {
+		m.mapInTurn()
 	}
+	slices.SortStableFunc(m.result.Rejects, func(a, b Reject) int { return a.Row - b.Row })
 	m.holdVariables()
 	for i, s := range m.sinks {
 		if len(source.Only) == 0 {
@@ -115,11 +113,19 @@ func (m *Mapper) Map(source *record.Batch) *Result {
 // begin readies the sinks, and the slots that depend on the batch's origin.
 func (m *Mapper) begin(source *record.Batch) {
 	m.arena.Reset()
-	m.active = m.shared
+	m.source, m.size, m.active, m.only = source, source.Len(), m.shared, EveryTarget
 	for _, s := range m.sinks {
 		s.reset()
 	}
 	origin, in := source.Origin, &m.program.inputs
+	for column := range m.program.width {
+		m.slots[column] = vectorOf(source.Values[column:], source.Width)
+	}
+	m.rows = m.rows[:0]
+	numbers := m.spread(in.record.slot)
+	for row := range m.size {
+		m.rows, *numbers.at(row) = append(m.rows, row), record.IntValue(source.Number(row))
+	}
 	if origin == nil {
 		origin = &noOrigin
 	}
@@ -135,63 +141,91 @@ func (m *Mapper) begin(source *record.Batch) {
 
 var noOrigin record.Origin
 
-// restrict makes the record at hand one for the named target, or for all.
-func (m *Mapper) restrict(name string) (target int, problem string) {
-	if m.active = m.sinks; name == "" {
-		return EveryTarget, ""
+// mapInTurn maps one record after the other, as each may set variables or be for another target.
+func (m *Mapper) mapInTurn() {
+	for row := range m.rows {
+		if len(m.source.Only) > 0 && !m.restrict(row) {
+			continue
+		}
+		if len(m.mapRecords(m.readable(m.rows[row:row+1]))) > 0 {
+			m.row = row
+			m.storeVariables()
+		}
 	}
-	target = slices.IndexFunc(m.sinks, func(s *sink) bool { return s.name == name })
+}
+
+// restrict makes a corrected reject the business of its target alone, if it names one.
+func (m *Mapper) restrict(row int) (ok bool) {
+	name := m.source.Only[row]
+	if m.active, m.only = m.sinks, EveryTarget; name == "" {
+		return true
+	}
+	target := slices.IndexFunc(m.sinks, func(s *sink) bool { return s.name == name })
 	if target < 0 {
-		return EveryTarget, fmt.Sprintf("the record is for target %q, which the job does not have", name)
+		m.reject(row, fmt.Sprintf("the record is for target %q, which the job does not have", name))
+		return false
 	}
-	for _, s := range m.sinks {
-		if s.index != target {
-			s.filtered++
-		}
-	}
-	m.active = m.sinks[target : target+1]
-	return target, ""
+	m.active, m.only = m.sinks[target:target+1], target
+	return true
 }
 
-// mapRecord maps the record in the slots, or returns why no target gets it.
-func (m *Mapper) mapRecord(row int) (reason string) {
-	p := m.program
-	m.pending = m.pending[:0]
-	passed := p.transform.apply(&m.frame, m)
-	if m.problem != "" {
+// readable rejects the faults among some rows that follow one another, and returns the others.
+func (m *Mapper) readable(rows []int) []int {
+	known := len(m.result.Rejects)
+	for _, fault := range m.source.Faults {
+		if rows[0] <= fault.Row && fault.Row <= rows[len(rows)-1] {
+			m.reject(fault.Row, fault.Reason)
+		}
+	}
+	if faults := m.result.Rejects[known:]; len(faults) > 0 {
+		return without(rows, faults)
+	}
+	return rows
+}
+
+// reject keeps a record from all targets that it is for.
+func (m *Mapper) reject(row int, reason string) {
+	m.result.Rejects = append(m.result.Rejects, Reject{row, m.only, reason})
+	for _, s := range m.active {
+		s.drop(row)
+	}
+}
+
+// mapRecords maps some rows of the source, and returns those that the transform let through.
+func (m *Mapper) mapRecords(rows []int) []int {
+	transform := m.program.transform
+	rows = transform.admit(&m.frame, rows)
+	m.takeFailures(m.reject)
+	if transform.explodes {
+		rows = slices.DeleteFunc(rows, func(row int) bool { return !m.explode(row) })
+	} else {
 		for _, s := range m.active {
-			s.undo()
+			s.offer(rows)
 		}
-		return m.takeReason()
 	}
-	for _, s := range m.active {
-		s.settle(row)
-	}
-	if passed {
-		m.addToTotals()
-		m.storeVariables()
-	}
-	return ""
+	m.addToTotals(rows)
+	return rows
 }
 
-// take hands one row of the transform to the targets.
-func (m *Mapper) take() {
-	for _, s := range m.active {
-		if s.plain {
-			s.take()
-		} else if s.reason == "" {
-			if s.apply(&m.frame, s); m.problem != "" {
-				s.reason = m.takeReason()
+// explode offers the targets all rows of one record, or rejects it.
+func (m *Mapper) explode(row int) (ok bool) {
+	m.pending = m.pending[:0]
+	rejects := len(m.result.Rejects)
+	ok = m.program.transform.explode(&m.frame, row, func() {
+		for _, s := range m.active {
+			if s.made[row] != rejected {
+				s.offer([]int{row})
 			}
 		}
+		m.holdRowTotals()
+	})
+	if !ok {
+		m.result.Rejects = m.result.Rejects[:rejects]
+		m.reject(row, m.takeReason())
+		return false
 	}
-	if m.program.transform.explodes {
-		for i := range m.program.totals {
-			if t := &m.program.totals[i]; t.perRow {
-				m.pending = append(m.pending, *m.at(t.slot))
-			}
-		}
-	}
+	m.addRowTotals()
+	return true
 }
 
 // storeVariables reads all new values before it stores one, as a new value may be another's old one.
@@ -216,64 +250,4 @@ func (m *Mapper) holdVariables() {
 	for _, v := range m.program.variables {
 		*m.at(v.Value.home) = m.held[0].Clone(*m.at(v.Value.home))
 	}
-}
-
-// sink collects one target's rows.
-type sink struct {
-	target
-	index    int
-	mapper   *Mapper
-	sharing  *sink
-	rows     *record.Batch
-	names    record.Batch
-	mapped   int64 // the rows of the records before the one at hand
-	made     int64 // and of that one
-	filtered int64
-	reason   string // why the target cannot have the record at hand
-}
-
-func (s *sink) reset() {
-	s.mapped, s.filtered = 0, 0
-	s.undo()
-}
-
-func (s *sink) take() {
-	m := s.mapper
-	m.gather(s.rows.AddRow(), s.columns)
-	s.rows.Records = append(s.rows.Records, m.number)
-	if s.vars != nil {
-		m.gather(s.names.AddRow(), s.vars)
-		s.names.Records = append(s.names.Records, m.number)
-	}
-	s.made++
-}
-
-// undo drops the rows of the record at hand.
-func (s *sink) undo() {
-	s.rows.Truncate(int(s.mapped))
-	if s.vars != nil {
-		s.names.Truncate(int(s.mapped))
-	}
-	s.made, s.reason = 0, ""
-}
-
-// settle counts the record at hand as rejected, filtered or mapped.
-func (s *sink) settle(row int) {
-	switch {
-	case s.reason != "":
-		s.mapper.result.Rejects = append(s.mapper.result.Rejects, Reject{row, s.index, s.reason})
-		s.undo()
-	case s.made == 0:
-		s.filtered++
-	default:
-		s.mapped, s.made = s.mapped+s.made, 0
-	}
-}
-
-func (s *sink) output() Output {
-	out := Output{Rows: s.rows, Mapped: s.mapped, Filtered: s.filtered}
-	if s.vars != nil {
-		out.Vars = &s.names
-	}
-	return out
 }

@@ -3,10 +3,14 @@
 // An expression compiles to a list of steps, each of which computes one slot from others. Columns,
 // constants and variables are slots too, so reading them costs no step. Steps on constants run at
 // once, and a step that has already run is not added again.
+//
+// The steps that every record needs are swept: each runs for a whole batch before the next. Those in a
+// branch, or for the items of a list, run for one record at a time.
 package mapping
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"tranche/internal/job"
@@ -22,8 +26,8 @@ type Run struct {
 
 // Program is a compiled mapping. It is safe for concurrent use.
 type Program struct {
-	slots     []value // as a frame starts
-	width     int     // of a source row
+	slots     []vector // as a frame starts
+	width     int      // of a source row
 	zone      *time.Location
 	inputs    inputs
 	transform *shape
@@ -34,6 +38,7 @@ type Program struct {
 	expect    expectations
 	// verbatim says that every target gets the source's rows as they are.
 	verbatim bool
+	spare    sync.Pool // of mappers
 }
 
 // Compile checks and compiles everything in j that is an expression or a type.
@@ -96,7 +101,12 @@ func (p *Program) Explodes(target int) bool {
 }
 
 func (p *Program) newFrame() frame {
-	return frame{slots: slices.Clone(p.slots), clock: newClock(p.zone)}
+	f, values := frame{slots: make([]vector, len(p.slots)), clock: newClock(p.zone)}, make([]value, len(p.slots))
+	for i, v := range p.slots {
+		values[i], f.slots[i].first = *v.first, &values[i]
+	}
+	f.rooms = make([][]value, len(p.slots))
+	return f
 }
 
 // Result accounts for a batch: for each target, a record is mapped, filtered or rejected.

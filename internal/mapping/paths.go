@@ -192,7 +192,9 @@ func (c *compiler) list(items []operand) operand {
 	}
 	return listOf(kind, c.lenient("list", record.List, func(f *frame, _, _ value) value {
 		values := f.arena.Values(len(slots))
-		f.gather(values, slots)
+		for i, from := range slots {
+			values[i] = *f.at(from)
+		}
 		return record.ListValue(values)
 	}, items...))
 }

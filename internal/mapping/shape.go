@@ -10,9 +10,10 @@ import (
 
 // shape is a compiled filter, each and fields: the transform's, or a target's.
 type shape struct {
-	filter []step
-	keep   slot   // says whether the record passed
-	record []step // for a record that passed; without each, also its fields
+	filters bool
+	filter  []step
+	keep    slot   // says whether the record passed
+	record  []step // for a record that passed; without each, also its fields
 
 	explodes           bool
 	list, item, number slot
@@ -22,43 +23,35 @@ type shape struct {
 	columns []slot // the slots of a row
 }
 
-// taker is told of each row of a shape, whose values are then in the slots.
-type taker interface{ take() }
+// admit returns those of some rows that pass the filter, with the slots of their records computed.
+// It reuses rows, and adds those that fail to f.failures.
+func (s *shape) admit(f *frame, rows []int) []int {
+	if s.filters {
+		rows = f.where(s.keep, f.sweep(s.filter, rows))
+	}
+	return f.sweep(s.record, rows)
+}
 
-// apply makes the rows of one record, and reports whether it passed the filter. It may fail.
-func (s *shape) apply(f *frame, to taker) (passed bool) {
-	if len(s.filter) > 0 && !f.run(s.filter) || !f.at(s.keep).Bool() || len(s.record) > 0 && !f.run(s.record) {
-		return false
-	}
-	if !s.explodes {
-		to.take()
-		return true
-	}
+// explode calls take for each row of one record, whose values are then in the slots. It may fail.
+func (s *shape) explode(f *frame, row int, take func()) (ok bool) {
+	f.row = row
 	for i, item := range f.items(*f.at(s.list)) {
 		*f.at(s.item), *f.at(s.number) = item, record.IntValue(int64(i+1))
 		if !f.run(s.row) {
 			return false
 		}
-		to.take()
+		take()
 	}
 	return true
 }
 
-// gather copies the values of slots into a row.
-func (f *frame) gather(row []value, slots []slot) {
-	row = row[:len(slots)]
-	for i, from := range slots {
-		row[i] = *f.at(from)
-	}
-}
-
 // filter starts a shape. Its prefix tells a target's messages from the transform's.
 func (c *compiler) filter(prefix string, filter job.Expr) *shape {
-	keep := c.literal(record.BoolValue(true))
-	if filter.Text != "" {
-		keep = c.condition("the filter", c.expression(prefix+"filter", filter))
+	if filter.Text == "" {
+		return &shape{}
 	}
-	return &shape{filter: c.take(), keep: keep.slot}
+	keep := c.condition("the filter", c.expression(prefix+"filter", filter))
+	return &shape{filters: true, filter: c.take(), keep: keep.slot}
 }
 
 // each compiles the list that gives the rows, if any, and declares item.

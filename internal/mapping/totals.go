@@ -131,16 +131,31 @@ func (a *accumulator) value(t *total) value {
 	return record.BigDecimalValue(sum)
 }
 
-func (m *Mapper) addToTotals() {
-	totals := m.program.totals
-	for i := range totals {
-		if t := &totals[i]; !t.perRow {
-			m.accumulators[i].add(t, *m.at(t.slot))
+// addToTotals adds some records to the totals over records.
+func (m *Mapper) addToTotals(rows []int) {
+	for i := range m.program.totals {
+		if t := &m.program.totals[i]; !t.perRow {
+			values := *m.vector(t.slot)
+			for _, row := range rows {
+				m.accumulators[i].add(t, *values.at(row))
+			}
 		}
 	}
+}
+
+// holdRowTotals notes what the row at hand adds to the totals over rows, should its record succeed.
+func (m *Mapper) holdRowTotals() {
+	for i := range m.program.totals {
+		if t := &m.program.totals[i]; t.perRow {
+			m.pending = append(m.pending, *m.at(t.slot))
+		}
+	}
+}
+
+func (m *Mapper) addRowTotals() {
 	for pending := m.pending; len(pending) > 0; {
-		for i := range totals {
-			if t := &totals[i]; t.perRow {
+		for i := range m.program.totals {
+			if t := &m.program.totals[i]; t.perRow {
 				m.accumulators[i].add(t, pending[0])
 				pending = pending[1:]
 			}

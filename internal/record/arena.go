@@ -21,10 +21,10 @@ func (a *Arena) Reset() { a.bytes.used, a.values.used, a.fields.used = 0, 0, 0 }
 
 // Clone copies all that v borrows into the arena.
 func (a *Arena) Clone(v Value) Value {
-	switch v.kind {
+	switch v.Kind() {
 	case Text, Bytes:
 		clone := BytesValue(append(a.Bytes(int(v.num))[:0], v.Text()...))
-		clone.kind = v.kind
+		clone.tag = v.tag
 		return clone
 	case List:
 		items := a.Values(int(v.num))

@@ -68,12 +68,14 @@ func NewBatch(width int) *Batch {
 	return b
 }
 
-// Release ends the life of a batch from NewBatch.
-func (b *Batch) Release() {
-	b.Reset()
-	b.Origin = nil
-	clear(b.Values[:cap(b.Values)])
-	spare.Put(b)
+// Release ends the life of a batch from NewBatch, and forgets it, so that it cannot be released twice.
+func Release(batch **Batch) {
+	if b := *batch; b != nil {
+		b.Reset()
+		b.Origin, *batch = nil, nil
+		clear(b.Values[:cap(b.Values)])
+		spare.Put(b)
+	}
 }
 
 // Len is the number of rows.
@@ -91,13 +93,16 @@ func (b *Batch) Number(i int) int64 {
 }
 
 // AddRow adds a row and returns it. It holds stale values: the caller sets every one.
-func (b *Batch) AddRow() []Value {
-	end := len(b.Values)
-	if cap(b.Values)-end < b.Width {
-		b.Values = slices.Grow(b.Values, b.Width)
+func (b *Batch) AddRow() []Value { return b.AddRows(1) }
+
+// AddRows is AddRow for n rows.
+func (b *Batch) AddRows(n int) []Value {
+	end, more := len(b.Values), n*b.Width
+	if cap(b.Values)-end < more {
+		b.Values = slices.Grow(b.Values, more)
 	}
-	b.Values = b.Values[:end+b.Width]
-	b.rows++
+	b.Values = b.Values[:end+more]
+	b.rows += n
 	return b.Values[end:]
 }
 

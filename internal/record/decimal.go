@@ -14,7 +14,7 @@ const maxExponent = 400
 
 // DecimalValue returns coefficient / 10^scale. The scale is not negative.
 func DecimalValue(coefficient int64, scale int32) Value {
-	return Value{num: coefficient, aux: scale, kind: Decimal}
+	return Value{num: coefficient, tag: tagOf(Decimal, scale)}
 }
 
 // BigDecimalValue takes over d, which must be finite.
@@ -26,7 +26,7 @@ func BigDecimalValue(d *apd.Decimal) Value {
 		d.Exponent = 0
 	}
 	if !d.Coeff.IsInt64() {
-		return Value{ptr: unsafe.Pointer(d), kind: Decimal}
+		return Value{ptr: unsafe.Pointer(d), tag: tag(Decimal)}
 	}
 	if d.Negative {
 		return DecimalValue(-d.Coeff.Int64(), -d.Exponent)
@@ -36,7 +36,7 @@ func BigDecimalValue(d *apd.Decimal) Value {
 
 // Scaled returns a Decimal or an Int as coefficient / 10^scale. If it is too large, use Big.
 func (v Value) Scaled() (coefficient int64, scale int32, fits bool) {
-	return v.num, v.aux, v.ptr == nil
+	return v.num, v.tag.extra(), v.ptr == nil
 }
 
 // Big returns a Decimal or an Int of any size. The result must not be changed.
@@ -44,7 +44,7 @@ func (v Value) Big() *apd.Decimal {
 	if v.ptr != nil {
 		return (*apd.Decimal)(v.ptr)
 	}
-	return apd.New(v.num, -v.aux)
+	return apd.New(v.num, -v.tag.extra())
 }
 
 // ParseDecimal reads a number such as -12.50 or 1e3 and keeps every digit.
@@ -91,7 +91,7 @@ func (v Value) appendDecimal(dst []byte) []byte {
 	if v.ptr != nil {
 		return v.Big().Append(dst, 'f')
 	}
-	magnitude, scale := uint64(v.num), int(v.aux)
+	magnitude, scale := uint64(v.num), int(v.tag.extra())
 	if v.num < 0 {
 		dst, magnitude = append(dst, '-'), -magnitude
 	}

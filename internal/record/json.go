@@ -8,7 +8,7 @@ import (
 
 // AppendJSON appends v as JSON. What JSON has no type for becomes a string.
 func (v Value) AppendJSON(dst []byte) []byte {
-	switch v.kind {
+	switch v.Kind() {
 	case Null:
 		return append(dst, "null"...)
 	case Text:
@@ -27,7 +27,7 @@ func (v Value) AppendJSON(dst []byte) []byte {
 		}
 		return append(dst, ']')
 	}
-	if v.kind == Float && !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0) {
+	if v.Kind() == Float && !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0) {
 		return v.AppendText(dst)
 	}
 	return append(v.AppendText(append(dst, '"')), '"')

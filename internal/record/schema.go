@@ -60,7 +60,7 @@ func (s Schema) AppendFields(dst []Field, row []Value) []Field {
 	for i, c := range s.Columns {
 		dst = append(dst, Field{c.Name, row[i]})
 	}
-	if s.Open && row[len(s.Columns)].kind == Object {
+	if s.Open && row[len(s.Columns)].Kind() == Object {
 		dst = append(dst, row[len(s.Columns)].Fields()...)
 	}
 	return dst

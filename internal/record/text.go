@@ -9,7 +9,7 @@ import (
 // AppendText appends v as a text file holds it: null as nothing, numbers in plain digits, dates
 // and timestamps as in RFC 3339, bytes in base64, and objects and lists as JSON.
 func (v Value) AppendText(dst []byte) []byte {
-	switch v.kind {
+	switch v.Kind() {
 	case Text:
 		return append(dst, v.Text()...)
 	case Int, Decimal:

@@ -32,14 +32,20 @@ func (k Kind) String() string { return kindNames[k] }
 
 // Value is one cell. The zero Value is null.
 //
-// It has four small fields so that Go passes it in registers. Text, bytes, objects and lists
+// It is three words, so that Go passes it in registers. Text, bytes, objects and lists
 // borrow their memory, usually from a read buffer: see Batch for how long they last.
 type Value struct {
-	ptr  unsafe.Pointer // text, bytes, fields, items, a large decimal or a zone
-	num  int64          // a length, number, coefficient, days or seconds
-	aux  int32          // a scale, nanoseconds or a flag
-	kind Kind
+	ptr unsafe.Pointer // text, bytes, fields, items, a large decimal or a zone
+	num int64          // a length, number, coefficient, days or seconds
+	tag tag
 }
+
+// tag is a Kind and, in its upper half, a scale, nanoseconds or a flag. As one word it is stored at once.
+type tag int64
+
+func tagOf(kind Kind, extra int32) tag { return tag(kind) | tag(extra)<<32 }
+
+func (t tag) extra() int32 { return int32(t >> 32) }
 
 // Field is one member of an object.
 type Field struct {
@@ -52,52 +58,58 @@ const OwnText = "#text"
 
 // Absent is the null of a field that a record does not have. JSON leaves it out, where it
 // writes an ordinary null, and a service keeps what it holds.
-func Absent() Value { return Value{aux: 1} }
+func Absent() Value { return Value{tag: tagOf(Null, 1)} }
 
 // TextValue borrows s.
 func TextValue(s string) Value {
-	return Value{ptr: unsafe.Pointer(unsafe.StringData(s)), num: int64(len(s)), kind: Text}
+	return Value{ptr: unsafe.Pointer(unsafe.StringData(s)), num: int64(len(s)), tag: tag(Text)}
 }
 
 // TextBytes borrows b, which must be UTF-8, as text.
 func TextBytes(b []byte) Value {
-	return Value{ptr: unsafe.Pointer(unsafe.SliceData(b)), num: int64(len(b)), kind: Text}
+	return Value{ptr: unsafe.Pointer(unsafe.SliceData(b)), num: int64(len(b)), tag: tag(Text)}
 }
 
-// Cell borrows text[start:end] as text, or gives null if that is empty. It takes no branch and checks
-// no bounds, as a reader calls it for every field. The text has capacity beyond its length.
+// TextBetween borrows text[start:end] as text. It checks no bounds, as a reader calls it for every field.
+func TextBetween(text []byte, start, end int) Value {
+	return Value{ptr: unsafe.Add(unsafe.Pointer(unsafe.SliceData(text)), start), num: int64(end - start), tag: tag(Text)}
+}
+
+// Cell is TextBetween, but gives null for empty text, without a branch. The text has capacity beyond its length.
 func Cell(text []byte, start, end int) Value {
-	return Value{ptr: unsafe.Add(unsafe.Pointer(unsafe.SliceData(text)), start), num: int64(end - start), kind: Kind(uint64(start-end)>>63) * Text}
+	v := TextBetween(text, start, end)
+	v.tag *= tag(uint64(start-end) >> 63)
+	return v
 }
 
 // BytesValue borrows b as binary data.
 func BytesValue(b []byte) Value {
-	return Value{ptr: unsafe.Pointer(unsafe.SliceData(b)), num: int64(len(b)), kind: Bytes}
+	return Value{ptr: unsafe.Pointer(unsafe.SliceData(b)), num: int64(len(b)), tag: tag(Bytes)}
 }
 
 // IntValue returns n as a value.
-func IntValue(n int64) Value { return Value{num: n, kind: Int} }
+func IntValue(n int64) Value { return Value{num: n, tag: tag(Int)} }
 
 // FloatValue returns f as a value.
-func FloatValue(f float64) Value { return Value{num: int64(math.Float64bits(f)), kind: Float} }
+func FloatValue(f float64) Value { return Value{num: int64(math.Float64bits(f)), tag: tag(Float)} }
 
 // BoolValue returns b as a value.
 func BoolValue(b bool) Value {
 	if b {
-		return Value{num: 1, kind: Bool}
+		return Value{num: 1, tag: tag(Bool)}
 	}
-	return Value{kind: Bool}
+	return Value{tag: tag(Bool)}
 }
 
 // DateValue returns the date that lies so many days after 1970-01-01.
-func DateValue(days int64) Value { return Value{num: days, kind: Date} }
+func DateValue(days int64) Value { return Value{num: days, tag: tag(Date)} }
 
 // InstantValue returns a timestamp that is shown in zone. A nil zone is UTC.
 func InstantValue(unixSeconds int64, nanos int32, zone *time.Location) Value {
 	if zone == time.UTC {
 		zone = nil
 	}
-	return Value{ptr: unsafe.Pointer(zone), num: unixSeconds, aux: nanos, kind: Timestamp}
+	return Value{ptr: unsafe.Pointer(zone), num: unixSeconds, tag: tagOf(Timestamp, nanos)}
 }
 
 // TimeValue returns t as a timestamp that is shown in t's zone.
@@ -107,22 +119,22 @@ func TimeValue(t time.Time) Value {
 
 // ObjectValue borrows fields.
 func ObjectValue(fields []Field) Value {
-	return Value{ptr: unsafe.Pointer(unsafe.SliceData(fields)), num: int64(len(fields)), kind: Object}
+	return Value{ptr: unsafe.Pointer(unsafe.SliceData(fields)), num: int64(len(fields)), tag: tag(Object)}
 }
 
 // ListValue borrows items.
 func ListValue(items []Value) Value {
-	return Value{ptr: unsafe.Pointer(unsafe.SliceData(items)), num: int64(len(items)), kind: List}
+	return Value{ptr: unsafe.Pointer(unsafe.SliceData(items)), num: int64(len(items)), tag: tag(List)}
 }
 
 // Kind says which of the accessors below may be called.
-func (v Value) Kind() Kind { return v.kind }
+func (v Value) Kind() Kind { return Kind(v.tag) }
 
 // IsNull reports whether v is null or absent.
-func (v Value) IsNull() bool { return v.kind == Null }
+func (v Value) IsNull() bool { return v.Kind() == Null }
 
 // IsAbsent reports whether v came from Absent.
-func (v Value) IsAbsent() bool { return v.kind == Null && v.aux == 1 }
+func (v Value) IsAbsent() bool { return v.tag == tagOf(Null, 1) }
 
 // Text returns the content of a Text or Bytes value, and "" for null.
 func (v Value) Text() string { return unsafe.String((*byte)(v.ptr), v.num) }
@@ -144,15 +156,15 @@ func (v Value) Days() int64 { return v.num }
 
 // Instant returns the parts of a Timestamp. A nil zone is UTC.
 func (v Value) Instant() (unixSeconds int64, nanos int32, zone *time.Location) {
-	return v.num, v.aux, (*time.Location)(v.ptr)
+	return v.num, v.tag.extra(), (*time.Location)(v.ptr)
 }
 
 // Time returns a Timestamp in its zone, or a Date's midnight in UTC.
 func (v Value) Time() time.Time {
-	if v.kind == Date {
+	if v.Kind() == Date {
 		return time.Unix(v.num*SecondsPerDay, 0).UTC()
 	}
-	t := time.Unix(v.num, int64(v.aux))
+	t := time.Unix(v.num, int64(v.tag.extra()))
 	if v.ptr == nil {
 		return t.UTC()
 	}
@@ -167,7 +179,7 @@ func (v Value) Items() []Value { return unsafe.Slice((*Value)(v.ptr), v.num) }
 
 // Field returns the member called name, or Absent if v is no object or has none.
 func (v Value) Field(name string) Value {
-	if v.kind == Object {
+	if v.Kind() == Object {
 		for _, f := range v.Fields() {
 			if f.Name == name {
 				return f.Value
@@ -180,7 +192,7 @@ func (v Value) Field(name string) Value {
 // Scalar returns the own text of an XML element that has attributes and no children, and any
 // other value as it is. The text is absent if the element is empty.
 func (v Value) Scalar() Value {
-	if v.kind != Object {
+	if v.Kind() != Object {
 		return v
 	}
 	own := v

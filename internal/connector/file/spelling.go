@@ -27,7 +27,7 @@ func (in *input) settle(reader record.Reader, delimiter rune) (spelling record.S
 		return given, nil
 	}
 	s := newSample(in.Layout.Schema, in.source.env.Types)
-	defer s.Release()
+	defer record.Release(&s.Batch)
 	for _, size := range []int{smallSample, largeSample} {
 		if err := s.grow(reader, size); err != nil {
 			return given, err

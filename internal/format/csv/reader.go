@@ -107,9 +107,7 @@ func (d dialect) checkUTF8(text []byte, line int64) error {
 }
 
 func (r *reader) Close() error {
-	if r.window.Release(); r.batch != nil {
-		r.batch.Release()
-		r.batch = nil
-	}
+	r.window.Release()
+	record.Release(&r.batch)
 	return nil
 }

@@ -90,7 +90,7 @@ type linesReader struct {
 	rowParser
 	window  *format.Window
 	columns *tree.Columns
-	batch   record.Batch
+	batch   *record.Batch
 }
 
 func (d linesDecoder) newReader(l lines, text io.Reader) *linesReader {
@@ -105,7 +105,7 @@ func (d linesDecoder) Reader(layout format.Layout, at format.Position, text io.R
 		return nil, err
 	}
 	r := d.newReader(l, text)
-	r.columns, r.batch.Width = tree.NewColumns(layout.Schema.Names(), r.arena), layout.Schema.Width()
+	r.columns, r.batch = tree.NewColumns(layout.Schema.Names(), r.arena), record.NewBatch(layout.Schema.Width())
 	return r, nil
 }
 
@@ -146,12 +146,12 @@ func (r *linesReader) Read(limit int) (*record.Batch, error) {
 		row := r.batch.AddRow()
 		r.batch.Lines = append(r.batch.Lines, r.at.Line-1)
 		if fault := r.read(line, row); fault != "" {
-			tree.Reject(&r.batch, fault, bytes.TrimSuffix(line, []byte("\r")))
+			tree.Reject(r.batch, fault, bytes.TrimSuffix(line, []byte("\r")))
 		} else if r.nested {
 			r.columns.Finish(row)
 		}
 	}
-	return &r.batch, nil
+	return r.batch, nil
 }
 
 // read reads a line of the window into a row, and returns the reason to reject it, if any.
@@ -176,6 +176,7 @@ func (r *linesReader) read(line []byte, row []record.Value) (fault string) {
 
 func (r *linesReader) Close() error {
 	r.window.Release()
+	record.Release(&r.batch)
 	return nil
 }
 

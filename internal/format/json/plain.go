@@ -11,16 +11,11 @@ const reach = 56
 
 // plainFields reads the fields from a column on while they are the common sort: in the columns'
 // order, after their short leads, and text without escapes, null or a short number. It makes no calls and
-// checks bounds once for each field, so that all it needs stays in registers. Unless the text is known
-// to be UTF-8, it takes only ASCII.
+// checks bounds once for each field, so that all it needs stays in registers. It does not check for UTF-8.
 // It returns the offset and the column of the first field that it left.
-func plainFields(text []byte, isUTF8 bool, i, column int, leads []lead, row []record.Value) (int, int) {
+func plainFields(text []byte, i, column int, leads []lead, row []record.Value) (int, int) {
 	base, safe := unsafe.Pointer(unsafe.SliceData(text)), len(text)-reach
 	at := func(i int) record.Word { return record.WordAt((*[8]byte)(unsafe.Add(base, i))[:], 0) }
-	var unchecked record.Word
-	if !isUTF8 {
-		unchecked = (^unchecked).High()
-	}
 	for leads = leads[:len(row)]; uint(column) < uint(len(row)) && i < safe; column++ {
 		l := &leads[column]
 		if !l.plain || !l.Opens(at(i), at(i+8)) || l.Len() > 16 && !l.Continues(at(i+16), at(i+24)) {
@@ -30,16 +25,16 @@ func plainFields(text []byte, isUTF8 bool, i, column int, leads []lead, row []re
 		switch w := at(start); {
 		case byte(w) == '"':
 			end := start + 1
-			w = at(end)
-			for w.Escapes()|w&unchecked == 0 && end < safe {
-				end += 8
-				w = at(end)
+			stop := at(end).Escapes()
+			for ; stop == 0; stop = at(end).Escapes() {
+				if end += 8; end > safe+reach-8 {
+					return i, column
+				}
 			}
-			size := (w.Escapes() | w&unchecked).First()
-			if byte(w>>(8*size&63)) != '"' {
+			if end += stop.First(); *(*byte)(unsafe.Add(base, end)) != '"' {
 				return i, column
 			}
-			row[column], i = record.TextValue(unsafe.String((*byte)(unsafe.Add(base, start+1)), end+size-start-1)), end+size+1
+			row[column], i = record.TextBetween(text, start+1, end), end+1
 		case uint32(w) == 'n'|'u'<<8|'l'<<16|'l'<<24:
 			row[column], i = record.Value{}, start+4
 		default:

@@ -1,6 +1,8 @@
 package json
 
 import (
+	"github.com/segmentio/asm/utf8"
+
 	"tranche/internal/format/tree"
 	"tranche/internal/record"
 )
@@ -46,10 +48,11 @@ func (p *rowParser) usualRow(text []byte, i int, columns *tree.Columns, row []re
 		p.leads = make([]lead, len(row))
 	}
 	p.doubt, p.nested, p.values = "", false, 0
+	start := i
 	// The row is cleared only when a record leaves the order of the columns.
 	for column, inOrder := -1, true; i >= 0; {
 		if inOrder {
-			i, column = plainFields(text, p.isUTF8, i, column+1, p.leads, row)
+			i, column = plainFields(text, i, column+1, p.leads, row)
 			column--
 		}
 		l, before := &p.leads[column+1], column
@@ -63,6 +66,9 @@ func (p *rowParser) usualRow(text []byte, i int, columns *tree.Columns, row []re
 			inOrder = false
 		}
 		if column == closes {
+			if !p.isUTF8 && !utf8.Valid(text[start:i]) {
+				break
+			}
 			return i
 		}
 		cell := &row[column]

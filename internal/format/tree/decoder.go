@@ -64,7 +64,7 @@ func (d *decoder) Reader(layout format.Layout, at format.Position, text io.Reade
 	}
 	columns := NewColumns(layout.Schema.Names(), &w.arena)
 	columns.lists = w.plan.Lists
-	r := &reader{walker: w, window: format.NewWindow(text, d.options.Limits.RecordBytes), batch: record.Batch{Width: layout.Schema.Width()}}
+	r := &reader{walker: w, window: format.NewWindow(text, d.options.Limits.RecordBytes), batch: record.NewBatch(layout.Schema.Width())}
 	w.take = func(used, at int) (int, error) {
 		row := r.batch.AddRow()
 		end, fault, err := w.read(columns, row)
@@ -73,7 +73,7 @@ func (d *decoder) Reader(layout format.Layout, at format.Position, text io.Reade
 			return 0, err
 		}
 		if r.batch.Lines = append(r.batch.Lines, w.lineAt(used+at)); fault != "" {
-			Reject(&r.batch, fault, w.text[used+at:used+end])
+			Reject(r.batch, fault, w.text[used+at:used+end])
 		}
 		return end, nil
 	}
@@ -102,7 +102,7 @@ func clash(name string) string {
 type reader struct {
 	*walker
 	window *format.Window
-	batch  record.Batch
+	batch  *record.Batch
 }
 
 func (r *reader) Read(limit int) (*record.Batch, error) {
@@ -113,7 +113,7 @@ func (r *reader) Read(limit int) (*record.Batch, error) {
 		case err != nil && !errors.Is(err, errBetween): // where a piece of the document ends
 			return nil, err
 		case r.batch.Len() > 0:
-			return &r.batch, nil
+			return r.batch, nil
 		case r.window.Last:
 			return nil, io.EOF
 		}
@@ -125,6 +125,7 @@ func (r *reader) Read(limit int) (*record.Batch, error) {
 
 func (r *reader) Close() error {
 	r.window.Release()
+	record.Release(&r.batch)
 	return nil
 }
 

@@ -53,7 +53,7 @@ func (l *Literal) Len() int { return len(l.text) }
 
 // Opens reports whether two words agree with the literal's first 16 bytes. It is small enough to be inlined.
 func (l *Literal) Opens(first, second record.Word) bool {
-	return (first^l.words[0])&l.mask[0]|(second^l.words[1])&l.mask[1] == 0 && len(l.text) > 0
+	return (first^l.words[0])&l.mask[0]|(second^l.words[1])&l.mask[1] == 0
 }
 
 // Continues is Opens for the next 16 bytes.
@@ -63,7 +63,7 @@ func (l *Literal) Continues(third, fourth record.Word) bool {
 
 // At reports whether the literal stands at offset i. Near the end of text, it may miss one that does.
 func (l *Literal) At(text []byte, i int) bool {
-	return i+16 <= len(text) && l.Opens(record.WordAt(text, i), record.WordAt(text, i+8)) &&
+	return len(l.text) > 0 && i+16 <= len(text) && l.Opens(record.WordAt(text, i), record.WordAt(text, i+8)) &&
 		(len(l.text) <= 16 || bytes.HasPrefix(text[i:], l.text))
 }
 

@@ -122,8 +122,13 @@ func (s *Store) Open(_ context.Context, object run.Object, offset, length int64)
 	if length < 0 {
 		length = 1<<63 - 1 - offset
 	}
-	r := &pinnedReader{file, io.NewSectionReader(file, offset, length), object.Tag}
-	if err := r.unchanged(); err != nil {
+	r := &pinnedReader{file: file, section: io.NewSectionReader(file, offset, length)}
+	if object.Tag != "" {
+		if r.pinned, err = file.Stat(); err == nil && describe("", r.pinned).Tag != object.Tag {
+			err = r.changed()
+		}
+	}
+	if err != nil {
 		file.Close()
 		return nil, err
 	}
@@ -133,7 +138,7 @@ func (s *Store) Open(_ context.Context, object run.Object, offset, length int64)
 type pinnedReader struct {
 	file    *os.File
 	section io.Reader
-	tag     string
+	pinned  fs.FileInfo // nil if any version will do
 }
 
 // Read checks after reading, so that no byte of a changed file is ever handed on.
@@ -146,15 +151,17 @@ func (r *pinnedReader) Read(p []byte) (int, error) {
 }
 
 func (r *pinnedReader) unchanged() error {
-	if r.tag == "" {
+	if r.pinned == nil {
 		return nil
 	}
 	info, err := r.file.Stat()
-	if err == nil && describe("", info).Tag != r.tag {
-		return fmt.Errorf("%s: %w", r.file.Name(), run.ErrChanged)
+	if err == nil && (info.Size() != r.pinned.Size() || !info.ModTime().Equal(r.pinned.ModTime())) {
+		return r.changed()
 	}
 	return err
 }
+
+func (r *pinnedReader) changed() error { return fmt.Errorf("%s: %w", r.file.Name(), run.ErrChanged) }
 
 func (r *pinnedReader) Close() error { return r.file.Close() }
 
