@@ -15,10 +15,11 @@ type Mapper struct {
 	// shared is sinks without the plain targets but the first, whose rows they share.
 	shared []*sink
 	// active holds the sinks that the records at hand are for, and only their target or EveryTarget.
-	active []*sink
-	only   int
-	source *record.Batch
-	rows   []int
+	active  []*sink
+	only    int
+	source  *record.Batch
+	rows    []int
+	columns []vector
 
 	accumulators []accumulator
 	pending      []value // what the record's rows add to totals, should it succeed

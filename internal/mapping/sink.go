@@ -58,17 +58,17 @@ func (s *sink) take(rows []int) {
 
 // gather adds the values of some slots to a batch, for some rows of the source.
 func (m *Mapper) gather(to *record.Batch, slots []slot, rows []int) {
-	if len(rows) == 0 {
-		return
+	m.columns = m.columns[:0]
+	for _, slot := range slots {
+		m.columns = append(m.columns, *m.vector(slot))
 	}
-	added := to.AddRows(len(rows))
-	for column, slot := range slots {
-		from, to := *m.vector(slot), vectorOf(added[column:], len(slots))
-		for i, row := range rows {
-			*to.at(i) = *from.at(row)
-		}
-	}
+	columns, added := m.columns, to.AddRows(len(rows))
 	for _, row := range rows {
+		values := added[:len(columns)]
+		for i, column := range columns {
+			values[i] = *column.at(row)
+		}
+		added = added[len(columns):]
 		to.Records = append(to.Records, m.source.Records[row])
 	}
 }

@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"encoding/binary"
+	"time"
+)
 
 // SecondsPerDay converts between a Date and a Timestamp in UTC.
 const SecondsPerDay = 86400
@@ -25,15 +28,19 @@ func DaysOf(year, month, day int) int64 {
 // DateOf is the inverse of DaysOf.
 func DateOf(days int64) (year, month, day int) {
 	quarters := 4*uint64(days+epochDay) + 3
-	century, rest := quarters/daysPerCycle, quarters%daysPerCycle|3
-	y, dayOfYear := century*100+rest/1461, rest%1461/4
-	m := (5*dayOfYear + 2) / 153
-	day = int(dayOfYear - (153*m+2)/5 + 1)
-	if m >= 10 {
-		return int(y+1) - shiftCycles*400, int(m - 9), day
-	}
-	return int(y) - shiftCycles*400, int(m + 3), day
+	century, rest := quarters/daysPerCycle, uint32(quarters%daysPerCycle|3)
+	d := &daysOfYear[rest%1461/4]
+	return int(century*100) + int(rest/1461) + int(d.nextYear) - shiftCycles*400, int(d.month), int(d.day)
 }
+
+// daysOfYear starts on the first of March.
+var daysOfYear = func() (days [366]struct{ nextYear, month, day, _ uint8 }) {
+	for i := range days {
+		year, month, day := time.Date(3, time.March, 1+i, 0, 0, 0, 0, time.UTC).Date()
+		days[i].nextYear, days[i].month, days[i].day = uint8(year-3), uint8(month), uint8(day)
+	}
+	return days
+}()
 
 // WallClock returns a Timestamp's date, and its second of that day, as seen in its zone.
 func (v Value) WallClock() (days int64, second int) {
@@ -54,9 +61,10 @@ func (v Value) appendDate(dst []byte) []byte {
 	if year < 0 || year > 9999 {
 		return v.Time().AppendFormat(dst, time.DateOnly)
 	}
-	y, m, d := uint(year), uint(month), uint(day)
-	return append(dst, byte('0'+y/1000), byte('0'+y/100%10), byte('0'+y/10%10), byte('0'+y%10), '-',
-		byte('0'+m/10), byte('0'+m%10), '-', byte('0'+d/10), byte('0'+d%10))
+	// The four pairs of digits are worked out side by side.
+	digits := digitsOfPairs(uint64(year)/100 | uint64(year)%100<<16 | uint64(month)<<32 | uint64(day)<<48)
+	dst = binary.LittleEndian.AppendUint64(dst, digits&0xffffffff|digits>>32&0xffff<<40|'-'<<32|'-'<<56)
+	return binary.LittleEndian.AppendUint16(dst, uint16(digits>>48))
 }
 
 func (v Value) appendTimestamp(dst []byte) []byte {

@@ -113,11 +113,8 @@ func (v Value) appendDecimal(dst []byte) []byte {
 func appendShort(dst []byte, magnitude uint64, scale int) []byte {
 	fours := magnitude/10000 | magnitude%10000<<32
 	hundreds := fours * 10486 >> 20 & 0x0000007f0000007f
-	twos := hundreds | (fours-100*hundreds)<<16
-	tens := twos * 103 >> 10 & 0x000f000f000f000f
-	digits := tens | (twos-10*tens)<<8
-	zeros := min(bits.TrailingZeros64(digits)/8, 7-scale)
-	digits |= 0x3030303030303030
+	digits := digitsOfPairs(hundreds | (fours-100*hundreds)<<16)
+	zeros := min(bits.TrailingZeros64(digits^allZeros)/8, 7-scale)
 	dst = binary.LittleEndian.AppendUint64(dst, digits>>(8*zeros&63))
 	dst = dst[:len(dst)-zeros-scale]
 	if scale == 0 {
@@ -125,6 +122,14 @@ func appendShort(dst []byte, magnitude uint64, scale int) []byte {
 	}
 	dst = binary.LittleEndian.AppendUint64(append(dst, '.'), digits>>(8*(8-scale)&63))
 	return dst[:len(dst)-8+scale]
+}
+
+const allZeros = 0x3030303030303030
+
+// digitsOfPairs spells the four numbers below 100 in a word.
+func digitsOfPairs(pairs uint64) uint64 {
+	tens := pairs * 103 >> 10 & 0x000f000f000f000f
+	return tens | (pairs-10*tens)<<8 | allZeros
 }
 
 func insertByte(b []byte, at int, c byte) []byte {

@@ -68,15 +68,19 @@ func (e *encoder) Append(dst []byte, row []record.Value) ([]byte, error) {
 
 func (e *encoder) appendRow(dst []byte, row []record.Value) []byte {
 	start := len(dst)
-	for len(row) > 0 {
-		// Most fields are plain text, which a loop without calls takes several at a time.
-		used, fields := e.copyPlain(dst[len(dst):cap(dst)], row)
-		if dst, row = dst[:len(dst)+used], row[fields:]; len(row) == 0 {
-			break
+	for i := 0; i < len(row); i++ {
+		if row[i].Kind() == record.Text {
+			// Most fields are plain text, which a loop without calls takes several at a time.
+			used, fields := e.copyPlain(dst[len(dst):cap(dst)], row[i:])
+			if dst, i = dst[:len(dst)+used], i+fields; i == len(row) {
+				break
+			}
 		}
-		switch v := row[0]; {
+		switch v := row[i]; {
 		case v.IsNull():
-			dst = append(dst, e.nullText...)
+			if e.nullText != "" {
+				dst = append(dst, e.nullText...)
+			}
 		case v.Kind() == record.Text:
 			dst = e.appendText(dst, v.Text())
 		case e.plainScalars && v.Kind() <= record.Timestamp:
@@ -84,7 +88,7 @@ func (e *encoder) appendRow(dst []byte, row []record.Value) []byte {
 		default:
 			dst = e.appendText(dst, e.spell(v.Scalar()))
 		}
-		dst, row = append(dst, e.delimiter), row[1:]
+		dst = append(dst, e.delimiter)
 	}
 	if len(dst) == start {
 		dst = append(dst, e.delimiter)
