@@ -77,26 +77,23 @@ func (f *frame) at(s slot) *value { return f.vector(s).at(f.row) }
 func (f *frame) run(steps []step) bool {
 	for i := range steps {
 		s := &steps[i]
-		if a, b, to := f.at(s.a), f.at(s.b), f.at(s.to); !s.passesNull(a, b, to) {
-			if *to = s.op(f, *a, *b); f.problem != "" {
-				f.blame(s)
-				return false
-			}
+		if a, b, to := *f.at(s.a), *f.at(s.b), f.at(s.to); s.skips(a, b) {
+			*to = firstNull(a, b)
+		} else if *to = s.op(f, a, b); f.problem != "" {
+			f.blame(s)
+			return false
 		}
 	}
 	return true
 }
 
-// passesNull reports whether the result is a null argument, and if so stores it.
-func (s *step) passesNull(a, b, to *value) bool {
-	if !a.IsNull() {
-		a = b
+func (s *step) skips(a, b value) bool { return (a.IsNull() || b.IsNull()) && s.strict }
+
+func firstNull(a, b value) value {
+	if a.IsNull() {
+		return a
 	}
-	if !a.IsNull() || !s.strict {
-		return false
-	}
-	*to = *a
-	return true
+	return b
 }
 
 // blame leaves a failure with the innermost step.

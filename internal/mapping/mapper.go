@@ -125,7 +125,7 @@ func (m *Mapper) begin(source *record.Batch) {
 	m.rows = m.rows[:0]
 	numbers := m.spread(in.record.slot)
 	for row := range m.size {
-		m.rows, *numbers.at(row) = append(m.rows, row), record.IntValue(source.Number(row))
+		m.rows, numbers[row] = append(m.rows, row), record.IntValue(source.Number(row))
 	}
 	if origin == nil {
 		origin = &noOrigin

@@ -11,13 +11,13 @@ type sweeping struct {
 }
 
 // spread gives a slot a value of its own for each record of the batch.
-func (f *frame) spread(s slot) vector {
+func (f *frame) spread(s slot) []value {
 	room := &f.rooms[s/slotSize]
 	if len(*room) < f.size {
 		*room = make([]value, max(f.size, 2*len(*room)))
 	}
 	*f.vector(s) = vectorOf(*room, 1)
-	return *f.vector(s)
+	return *room
 }
 
 // sweep runs steps for some rows of the batch. It moves those that fail from rows to f.failures.
@@ -37,16 +37,23 @@ func (f *frame) sweep(steps []step, rows []int) []int {
 }
 
 func (f *frame) sweepStep(s *step, rows []int) {
-	as, bs, tos := *f.vector(s.a), *f.vector(s.b), f.spread(s.to)
+	as, bs, results := *f.vector(s.a), *f.vector(s.b), f.spread(s.to)
 	for _, row := range rows {
-		if a, b, to := as.at(row), bs.at(row), tos.at(row); !s.passesNull(a, b, to) {
-			f.row = row
-			if *to = s.op(f, *a, *b); f.problem != "" {
-				f.blame(s)
-				f.failures = append(f.failures, Reject{Row: row, Reason: f.takeReason()})
-			}
+		a, b := *as.at(row), *bs.at(row)
+		if s.skips(a, b) {
+			results[row] = firstNull(a, b)
+			continue
+		}
+		f.row = row
+		if results[row] = s.op(f, a, b); f.problem != "" {
+			f.noteFailure(s)
 		}
 	}
+}
+
+func (f *frame) noteFailure(s *step) {
+	f.blame(s)
+	f.failures = append(f.failures, Reject{Row: f.row, Reason: f.takeReason()})
 }
 
 // leavesAlone reports whether a step would change none of some values, as most conversions of JSON.

@@ -1,9 +1,6 @@
 package record
 
-import (
-	"encoding/binary"
-	"time"
-)
+import "time"
 
 // SecondsPerDay converts between a Date and a Timestamp in UTC.
 const SecondsPerDay = 86400
@@ -61,10 +58,8 @@ func (v Value) appendDate(dst []byte) []byte {
 	if year < 0 || year > 9999 {
 		return v.Time().AppendFormat(dst, time.DateOnly)
 	}
-	// The four pairs of digits are worked out side by side.
-	digits := digitsOfPairs(uint64(year)/100 | uint64(year)%100<<16 | uint64(month)<<32 | uint64(day)<<48)
-	dst = binary.LittleEndian.AppendUint64(dst, digits&0xffffffff|digits>>32&0xffff<<40|'-'<<32|'-'<<56)
-	return binary.LittleEndian.AppendUint16(dst, uint16(digits>>48))
+	y, m, d := fourDigits[year], fourDigits[month], fourDigits[day]
+	return append(dst, byte(y), byte(y>>8), byte(y>>16), byte(y>>24), '-', byte(m>>16), byte(m>>24), '-', byte(d>>16), byte(d>>24))
 }
 
 func (v Value) appendTimestamp(dst []byte) []byte {

@@ -96,7 +96,7 @@ func (v Value) appendDecimal(dst []byte) []byte {
 		dst, magnitude = append(dst, '-'), -magnitude
 	}
 	if magnitude < 1e8 && scale < 8 {
-		return appendShort(dst, magnitude, scale)
+		return appendShort(dst, uint32(magnitude), scale)
 	}
 	start := len(dst)
 	dst = strconv.AppendUint(dst, magnitude, 10)
@@ -109,12 +109,12 @@ func (v Value) appendDecimal(dst []byte) []byte {
 	return insertByte(dst, len(dst)-scale, '.')
 }
 
-// appendShort appends a number of up to eight digits, which it works out side by side in one word.
-func appendShort(dst []byte, magnitude uint64, scale int) []byte {
-	fours := magnitude/10000 | magnitude%10000<<32
-	hundreds := fours * 10486 >> 20 & 0x0000007f0000007f
-	digits := digitsOfPairs(hundreds | (fours-100*hundreds)<<16)
-	zeros := min(bits.TrailingZeros64(digits^allZeros)/8, 7-scale)
+// appendShort appends a number of up to eight digits, which it holds in one word.
+func appendShort(dst []byte, magnitude uint32, scale int) []byte {
+	digits := uint64(fourDigits[magnitude/10000]) | uint64(fourDigits[magnitude%10000])<<32
+	// The length does not wait for the digits, as all that is written next waits for it.
+	most := bits.Len32(magnitude) * 1233 >> 12
+	zeros := 7 - max(most-int((magnitude-shortTens[most&15])>>31), scale)
 	dst = binary.LittleEndian.AppendUint64(dst, digits>>(8*zeros&63))
 	dst = dst[:len(dst)-zeros-scale]
 	if scale == 0 {
@@ -124,13 +124,15 @@ func appendShort(dst []byte, magnitude uint64, scale int) []byte {
 	return dst[:len(dst)-8+scale]
 }
 
-const allZeros = 0x3030303030303030
+var shortTens = [16]uint32{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
 
-// digitsOfPairs spells the four numbers below 100 in a word.
-func digitsOfPairs(pairs uint64) uint64 {
-	tens := pairs * 103 >> 10 & 0x000f000f000f000f
-	return tens | (pairs-10*tens)<<8 | allZeros
-}
+// fourDigits spells 0000 to 9999, the first digit in the lowest byte.
+var fourDigits = func() (spelled [10000]uint32) {
+	for i := range uint32(len(spelled)) {
+		spelled[i] = i/1000 | i/100%10<<8 | i/10%10<<16 | i%10<<24 | 0x30303030
+	}
+	return spelled
+}()
 
 func insertByte(b []byte, at int, c byte) []byte {
 	b = append(b, c)

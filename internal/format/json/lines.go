@@ -67,10 +67,25 @@ func (l *lines) next(text []byte, last bool) (from, to, used int, err error) {
 	return from, to, used, nil
 }
 
+// usual passes over a whole line that starts with a brace, and returns its length, or else 0.
+func (l *lines) usual(text []byte) int {
+	size := bytes.IndexByte(text, l.Newline)
+	if uint(size) > uint(l.limit) || text[0] != '{' {
+		return 0
+	}
+	l.at.Line++
+	l.at.Offset += int64(size + 1)
+	return size
+}
+
 func (l *lines) Position() format.Position { return l.at }
 
 func (l *lines) Scan(window []byte, last bool, limit int64) (used int, records int64, err error) {
 	for records < limit {
+		if size := l.usual(window[used:]); size > 0 {
+			used, records = used+size+1, records+1
+			continue
+		}
 		from, to, size, err := l.next(window[used:], last)
 		if used += size; from == to {
 			return used, records, err
@@ -113,6 +128,10 @@ func (d linesDecoder) Reader(layout format.Layout, at format.Position, text io.R
 func (r *linesReader) line(refill bool) ([]byte, error) {
 	for {
 		text := r.window.Bytes
+		if size := r.usual(text); size > 0 {
+			r.window.Bytes = text[size+1:]
+			return text[:size], nil
+		}
 		from, to, used, err := r.next(text, r.window.Last)
 		if r.window.Bytes = text[used:]; from < to {
 			return text[from:to], nil
