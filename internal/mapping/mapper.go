@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,12 +15,10 @@ type Mapper struct {
 	sinks   []*sink // one for each target
 	// shared is sinks without the plain targets but the first, whose rows they share.
 	shared []*sink
-	// active holds the sinks that the records at hand are for, and only their target or EveryTarget.
-	active  []*sink
-	only    int
-	source  *record.Batch
-	rows    []int
-	columns []vector
+	active []*sink // those that the records at hand are for
+	only   int     // their one target, or EveryTarget
+	source *record.Batch
+	rows   []int // room for the rows of source that are still in play
 
 	accumulators []accumulator
 	pending      []value // what the record's rows add to totals, should it succeed
@@ -111,25 +110,26 @@ func (m *Mapper) Map(source *record.Batch) *Result {
 	return &m.result
 }
 
-// begin readies the sinks, and the slots that depend on the batch's origin.
+// begin readies the sinks and the slots for a batch.
 func (m *Mapper) begin(source *record.Batch) {
 	m.arena.Reset()
 	m.source, m.size, m.active, m.only = source, source.Len(), m.shared, EveryTarget
 	for _, s := range m.sinks {
 		s.reset()
 	}
-	origin, in := source.Origin, &m.program.inputs
 	for column := range m.program.width {
 		m.slots[column] = vectorOf(source.Values[column:], source.Width)
 	}
 	m.rows = m.rows[:0]
-	numbers := m.spread(in.record.slot)
+	numbers := m.spread(m.program.inputs.record.slot)
 	for row := range m.size {
 		m.rows, numbers[row] = append(m.rows, row), record.IntValue(source.Number(row))
 	}
-	if origin == nil {
-		origin = &noOrigin
-	}
+	m.setOrigin(cmp.Or(source.Origin, &noOrigin))
+}
+
+func (m *Mapper) setOrigin(origin *record.Origin) {
+	in := &m.program.inputs
 	*m.at(in.name.slot) = record.TextValue(origin.Name)
 	if s := &origin.Spelling; s.Decimal != m.spelling.Decimal || s.Thousands != m.spelling.Thousands || s.Unsettled != m.spelling.Unsettled {
 		m.spelling, *m.at(in.marks.slot) = *s, record.TextValue(marksOf(*s))
@@ -144,7 +144,7 @@ var noOrigin record.Origin
 
 // mapInTurn maps one record after the other, as each may set variables or be for another target.
 func (m *Mapper) mapInTurn() {
-	for row := range m.rows {
+	for row := range m.size {
 		if len(m.source.Only) > 0 && !m.restrict(row) {
 			continue
 		}
@@ -174,7 +174,7 @@ func (m *Mapper) restrict(row int) (ok bool) {
 func (m *Mapper) readable(rows []int) []int {
 	known := len(m.result.Rejects)
 	for _, fault := range m.source.Faults {
-		if rows[0] <= fault.Row && fault.Row <= rows[len(rows)-1] {
+		if rows[0] <= fault.Row && fault.Row <= rows[len(rows)-1] && m.active[0].made[fault.Row] != rejected {
 			m.reject(fault.Row, fault.Reason)
 		}
 	}

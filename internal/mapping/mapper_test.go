@@ -88,7 +88,7 @@ totals: {all: count()}`, from,
 
 func TestEachTargetAccountsForEveryRecord(t *testing.T) {
 	from := table("n", "1", "0", "-1", "", "4", "5")
-	from.batch.Faults = []record.Fault{{Row: 3, Reason: "too short"}}
+	from.batch.Faults = []record.Fault{{Row: 3, Reason: "too short"}, {Row: 3, Reason: "twice at fault"}}
 	m := compile(t, `types: {n: int}
 chunk_variables: {last: 0}
 transform: {set: {last: n}, fields: {m: n * 2}}
@@ -178,6 +178,17 @@ func TestTotalsAreExact(t *testing.T) {
 	equal(t, finalTotals(m), "map[f:0.5 i:18446744073709551614 n:2 none:]")
 	if _, err := m.program.Merge(Totals{"i": "decimal:x"}, nil); err == nil {
 		t.Error("a damaged total was merged")
+	}
+}
+
+func TestAMapperThatIsReusedStartsAfresh(t *testing.T) {
+	from := table("n", "1", "2")
+	p := compile(t, "variables: {seen: 0}\ntransform: {set: {seen: vars.seen + 1}, fields: {seen: vars.seen}}\ntotals: {n: count()}", from)
+	for range 3 {
+		m := p.NewMapper()
+		equal(t, finalTotals(m), "map[n:0]")
+		equalLines(t, outcome(t, m, from.batch, 0), `{"seen":1}`, `{"seen":2}`)
+		m.Release()
 	}
 }
 

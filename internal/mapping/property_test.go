@@ -171,3 +171,43 @@ func TestQuickPatternsAgreeWithPackageRegexp(t *testing.T) {
 		t.Errorf("only %d patterns were plain", quick)
 	}
 }
+
+// A mapper that has only ever seen single records runs their steps one by one, and sweeps none.
+func TestABatchMapsAsItsRecordsDoOneByOne(t *testing.T) {
+	numbers := rapid.SampledFrom([]string{"a", "int(b)", "12 / a", "a * decimal(b)", "try(6 / a, 0)", "a > 1 ? int(b) : a", "sum(l, 6 / #)", "len(text(b))", "source.record", "int(b) ?? a"})
+	cells := rapid.SampledFrom([]string{"0", "1", "2", "3", "4", "2.5", `"2"`, `"x"`, "null"})
+	often(t, func(r *rapid.T) {
+		shape := func(name string) string {
+			text := fmt.Sprintf(`fields: {a: '%s', b: '%s', l: l}`, numbers.Draw(r, name), numbers.Draw(r, name))
+			if rapid.Bool().Draw(r, "explodes") {
+				text = "each: l, " + strings.Replace(text, "l: l", "l: l, i: 6 / item", 1)
+			}
+			if rapid.Bool().Draw(r, "filters") {
+				text += fmt.Sprintf(`, filter: '(%s) > 1'`, numbers.Draw(r, name))
+			}
+			return text
+		}
+		text := fmt.Sprintf("types: {a: int}\ntransform: {%s}\ntotals: {n: count(), s: 'sum(%s)'}\ntargets: {x: {file: x.csv}, y: {file: y.csv, %s}}",
+			shape("transform"), numbers.Draw(r, "total"), shape("target"))
+		objects := rapid.SliceOfN(rapid.Custom(func(r *rapid.T) string {
+			return fmt.Sprintf(`{"a":%s,"b":%s,"l":[%s]}`, cells.Draw(r, "a"), cells.Draw(r, "b"), strings.Join(rapid.SliceOfN(cells, 0, 3).Draw(r, "l"), ","))
+		}), 1, 12).Draw(r, "records")
+		all := documents(objects...)
+		p := compile(t, text, all)
+		together, apart := p.NewMapper(), p.NewMapper()
+		for target := range 2 {
+			var want []string
+			for i, object := range objects {
+				one := documents(object).batch
+				one.Records[0] = int64(i + 1)
+				want = append(want, outcome(t, apart, one, target)...)
+			}
+			if got := outcome(t, together, all.batch, target); !slices.Equal(got, want) {
+				r.Fatalf("%s\ngot %q\nwant %q", text, got, want)
+			}
+		}
+		if got, want := finalTotals(together), finalTotals(apart); got != want {
+			r.Fatalf("%s\ngot %s\nwant %s", text, got, want)
+		}
+	})
+}

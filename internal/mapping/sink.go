@@ -58,17 +58,11 @@ func (s *sink) take(rows []int) {
 
 // gather adds the values of some slots to a batch, for some rows of the source.
 func (m *Mapper) gather(to *record.Batch, slots []slot, rows []int) {
-	m.columns = m.columns[:0]
-	for _, slot := range slots {
-		m.columns = append(m.columns, *m.vector(slot))
-	}
-	columns, added := m.columns, to.AddRows(len(rows))
 	for _, row := range rows {
-		values := added[:len(columns)]
-		for i, column := range columns {
-			values[i] = *column.at(row)
+		values := to.AddRow()[:len(slots)]
+		for i, slot := range slots {
+			values[i] = *m.vector(slot).at(row)
 		}
-		added = added[len(columns):]
 		to.Records = append(to.Records, m.source.Records[row])
 	}
 }

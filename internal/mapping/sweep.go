@@ -8,6 +8,8 @@ type sweeping struct {
 	size     int       // of the batch
 	rooms    [][]value // by slot, for the results of steps that are swept
 	failures []Reject
+	// swept says that a result may lie in another slot's vector. Until then, a single record is simply run.
+	swept bool
 }
 
 // spread gives a slot a value of its own for each record of the batch.
@@ -22,8 +24,16 @@ func (f *frame) spread(s slot) []value {
 
 // sweep runs steps for some rows of the batch. It moves those that fail from rows to f.failures.
 func (f *frame) sweep(steps []step, rows []int) []int {
-	for i := range steps {
+	if len(rows) == 1 && !f.swept {
+		if f.row = rows[0]; !f.run(steps) {
+			f.noteFailure()
+			return nil
+		}
+		return rows
+	}
+	for i := 0; i < len(steps) && len(rows) > 0; i++ {
 		s := &steps[i]
+		f.swept = true
 		if from := *f.vector(s.a); s.leavesAlone(from, rows) {
 			*f.vector(s.to) = from
 			continue
@@ -46,13 +56,13 @@ func (f *frame) sweepStep(s *step, rows []int) {
 		}
 		f.row = row
 		if results[row] = s.op(f, a, b); f.problem != "" {
-			f.noteFailure(s)
+			f.blame(s)
+			f.noteFailure()
 		}
 	}
 }
 
-func (f *frame) noteFailure(s *step) {
-	f.blame(s)
+func (f *frame) noteFailure() {
 	f.failures = append(f.failures, Reject{Row: f.row, Reason: f.takeReason()})
 }
 

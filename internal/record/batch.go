@@ -93,16 +93,13 @@ func (b *Batch) Number(i int) int64 {
 }
 
 // AddRow adds a row and returns it. It holds stale values: the caller sets every one.
-func (b *Batch) AddRow() []Value { return b.AddRows(1) }
-
-// AddRows is AddRow for n rows.
-func (b *Batch) AddRows(n int) []Value {
-	end, more := len(b.Values), n*b.Width
-	if cap(b.Values)-end < more {
-		b.Values = slices.Grow(b.Values, more)
+func (b *Batch) AddRow() []Value {
+	end := len(b.Values)
+	if cap(b.Values)-end < b.Width {
+		b.Values = slices.Grow(b.Values, b.Width)
 	}
-	b.Values = b.Values[:end+more]
-	b.rows += n
+	b.Values = b.Values[:end+b.Width]
+	b.rows++
 	return b.Values[end:]
 }
 

@@ -65,7 +65,7 @@ type Records struct {
 
 // Records opens a manifest.
 func (p *Plan) Records(ctx context.Context, state Store, m Manifest) *Records {
-	rows := max(16, batchValues/max(1, p.Pin.Schema.Width()))
+	rows := max(16, batchValues/max(8, p.Pin.Schema.Width()))
 	return &Records{Next: m.Span.First, ctx: ctx, plan: p, state: state, pieces: m.Pieces, rows: int64(rows)}
 }
 

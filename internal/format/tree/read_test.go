@@ -64,6 +64,15 @@ func TestJSONValuesStayAsWritten(t *testing.T) {
 	}
 }
 
+// From the second record on, fields take a quicker way.
+func TestTextThatIsNotUTF8IsFoundInARecordLikeTheOthers(t *testing.T) {
+	line := func(a string) string { return `{"a":"` + a + `","b":"` + strings.Repeat("b", 100) + `"}` }
+	good, bad := line("é"), line("\xe9")
+	source{as: asJSON, text: "[" + good + ",\n" + good + ",\n" + bad + ",\n" + good + "]"}.fails(t, "line 3: the text is not valid UTF-8")
+	source{as: asLines, text: good + "\n" + good + "\n" + bad + "\n" + good}.check(t, good, good,
+		"fault: the text is not valid UTF-8: set encoding, such as `encoding: windows-1252`: "+bad, good)
+}
+
 func TestABrokenLineIsOneFault(t *testing.T) {
 	source{as: asLines, text: "{\"a\":1}\n{\"a\":\n2}\n7\n{\"a\":\"\xe9\"}\r\n{\"a\":\"\\ud800 \"}\n{\"a\":1e999}\n{\"a\":3}"}.check(t, `{"a":1}`,
 		`fault: the line ends before its record is complete: {"a":`,
