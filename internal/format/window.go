@@ -8,7 +8,7 @@ import (
 )
 
 // windowSize fits the processor's second-level cache, with room for the rows made from it.
-const windowSize = 128 << 10
+const windowSize = 256 << 10
 
 // slack is the least capacity of Window.Bytes beyond its length.
 const slack = 64
