@@ -143,7 +143,7 @@ func (cmd *destroyCmd) stopRuns(s *session, stack infra.Stack) ([]run.Record, er
 	if err != nil {
 		return nil, err
 	}
-	records, err := run.LoadAll[run.Record](s.interrupt, s.app.Store, len(ids), func(i int) string { return ids[i].Key(run.RecordName) })
+	records, err := run.LoadRecords(s.interrupt, s.app.Store, ids)
 	if err != nil {
 		return nil, err
 	}

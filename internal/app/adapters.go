@@ -44,6 +44,18 @@ func newTarget(ctx context.Context, env connector.Env, feed connector.Feed, j *j
 	}
 }
 
+// newFileTarget refuses a name that would show a variable's first value, whatever the records set it to.
+func newFileTarget(env connector.Env, feed connector.Feed, j *job.Job, settings job.FileTarget) (run.Target, error) {
+	for _, name := range settings.NameVariables() {
+		if j.Variables.Index(name) >= 0 && j.Transform.Set.Index(name) >= 0 {
+			return nil, job.Errorf(feed.Line, "target %s: %s changes with the records, so to name files it must be under chunk_variables", feed.Name, name)
+		}
+	}
+	return file.NewTarget(env, feed, settings)
+}
+
+func isIncremental(s job.Source) bool { return s.Database != nil && s.Database.Incremental != nil }
+
 // isLive reports whether a target is written while chunks run.
 func isLive(t job.Target) bool {
 	if t.Database != nil {

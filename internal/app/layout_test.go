@@ -14,12 +14,13 @@ var layers = [][]string{
 	{"internal/mapping"},
 	{"internal/run"},
 	{"internal/split", "internal/work", "internal/combine"},
-	{"internal/cloud", "internal/format", "internal/store", "internal/queue", "internal/connector"},
+	{"internal/cloud", "internal/format", "internal/store", "internal/queue"},
+	{"internal/connector"},
 }
 
 const (
 	stepLayer    = 4
-	adapterLayer = 5
+	adapterLayer = 6
 )
 
 func layerOf(path string) int {

@@ -2,16 +2,14 @@ package app
 
 import (
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
+	"tranche/internal/connector/netsuite"
+	"tranche/internal/connector/rest"
+	"tranche/internal/connector/salesforce"
+	"tranche/internal/connector/soap"
 	"tranche/internal/job"
 	"tranche/internal/run"
 )
@@ -77,123 +75,39 @@ func (a *App) NewRun(j *job.Job, request Request) (r run.Record, err error) {
 	return r, err
 }
 
-// fingerprinted names the parts of a job that a resume may not change, as a fingerprint orders them.
-var fingerprinted = [...]string{"source", "mapping", "chunk size", "list of targets"}
-
-func fingerprint(j *job.Job) string {
-	var source []job.Setting
-	for _, s := range j.Connections() {
-		howToConnect := slices.Contains([]string{"auth", "headers", "security", "rate", "timeout", "retries", "backoff"}, s.Keys[1])
-		if s.Keys[0] == "source" && !s.Secret && !howToConnect {
-			source = append(source, s)
+// defaultChunkSize is the chunk size of a job that gives none.
+func defaultChunkSize(j *job.Job) (int64, error) {
+	size := int64(10_000)
+	for _, entry := range j.Targets {
+		t := entry.Value
+		if t.REST != nil && t.REST.Batch == 0 && !rest.IsSingle(*t.REST) || t.SOAP != nil && t.SOAP.Batch == 0 && !soap.IsSingle(*t.SOAP) {
+			return 0, job.Errorf(entry.Line, "target %s: say how many records the service takes in one call, with batch or chunking.size", entry.Name)
+		}
+		if t.Salesforce != nil && !t.Salesforce.Bulk {
+			size = salesforce.CollectionSize
 		}
 	}
-	var shapes []job.Shape
-	var targets []string
-	for _, t := range j.Targets {
-		shapes = append(shapes, t.Value.Shape)
-		targets = append(targets, fmt.Sprint(t.Name, " ", t.Value.Kind(), " ", isLive(t.Value)))
-	}
-	mapping := []any{j.Timezone, j.Variables, j.ChunkVariables, j.Constants, j.Transform, j.Totals, shapes}
-	var sums []string
-	for _, part := range [len(fingerprinted)]any{source, mapping, []any{j.Chunking.Off, j.Chunking.Size}, targets} {
-		sums = append(sums, fmt.Sprintf("%.8x", sha256.Sum256(canonical(part))))
-	}
-	return strings.Join(sums, "-")
-}
-
-// canonical is a value's JSON without its empty members, so that a setting added in a later
-// release does not change the fingerprint of a job that does not use it.
-func canonical(value any) []byte {
-	var tree any
-	text, _ := json.Marshal(value)
-	decoder := json.NewDecoder(strings.NewReader(string(text)))
-	decoder.UseNumber()
-	_ = decoder.Decode(&tree)
-	text, _ = json.Marshal(prune(tree))
-	return text
-}
-
-func prune(tree any) any {
-	switch node := tree.(type) {
-	case []any:
-		for i := range node {
-			node[i] = prune(node[i])
+	for _, entry := range j.Targets {
+		if t := entry.Value.Salesforce; t != nil && t.Bulk { // A job for each small chunk would spend the day's allowance.
+			return int64(max(t.Batch, salesforce.BulkSize)), nil
 		}
-	case map[string]any:
-		for key, value := range node {
-			if node[key] = prune(value); node[key] == nil || node[key] == "" || node[key] == false {
-				delete(node, key)
+	}
+	return size, nil
+}
+
+// checkConcurrency refuses more functions than a NetSuite account has room for, since they cannot share its limit.
+func checkConcurrency(j *job.Job, threads int) error {
+	open := map[string]int{}
+	if s := j.Source.NetSuite; s != nil {
+		open[s.URL]++
+	}
+	for _, entry := range j.Targets {
+		if t := entry.Value.NetSuite; t != nil {
+			if open[t.URL] += threads; open[t.URL] > netsuite.Concurrency(t.NetSuite) {
+				return job.Errorf(entry.Line, "target %s: on AWS this job would have %d calls open with NetSuite, and its concurrency is %d: lower chunking.threads, or raise concurrency",
+					entry.Name, open[t.URL], netsuite.Concurrency(t.NetSuite))
 			}
 		}
-		if len(node) == 0 {
-			return nil
-		}
 	}
-	return tree
-}
-
-// Resumption is what a resume may decide.
-type Resumption struct {
-	InDoubt string
-	Force   bool
-	Threads int
-}
-
-// Resumed returns a stopped run as it should go on under the job's current settings, or why it cannot.
-func (a *App) Resumed(ctx context.Context, j *job.Job, r run.Record, how Resumption) (run.Record, error) {
-	if r.State == run.Succeeded {
-		return r, job.Errorf(0, "run %s has succeeded, so there is nothing to resume", r.ID)
-	}
-	if a.Going(r) {
-		return r, job.Errorf(0, "run %s is still going: wait for it, or cancel it first", r.ID)
-	}
-	was := strings.Split(r.Fingerprint, "-")
-	for i, now := range strings.Split(fingerprint(j), "-") {
-		if i < len(was) && now != was[i] {
-			return r, job.Errorf(0, "the job's %s has changed since run %s began: change it back to resume, or start a new run", fingerprinted[i], r.ID)
-		}
-	}
-	last, err := run.LastSuccess(ctx, a.Store)
-	if err != nil {
-		return r, err
-	}
-	if last.Started.After(r.Started) && r.RetryOf == "" {
-		if !how.Force {
-			return r, job.Errorf(0, "run %s has succeeded since, and resuming %s could replace its newer data: add --force to do so anyway", last.Run, r.ID)
-		}
-		r.Order = time.Now().UTC()
-	}
-	r.InDoubt, r.Threads = how.InDoubt, cmp.Or(how.Threads, j.Chunking.Threads, r.Threads)
-	if r.RetryOf != "" {
-		return r, nil
-	}
-	report, err := a.Report(ctx, r)
-	if allowed := run.RejectsAllowed(j.Errors.MaxRejects, report.Read); err == nil && report.Rejects > allowed &&
-		report.Pending() > 0 && j.Errors.MaxRejects.Percent == 0 {
-		return r, job.Errorf(0, "run %s has %d rejects, and errors.max_rejects allows %d: raise it to resume, or correct the source and start a new run", r.ID, report.Rejects, allowed)
-	}
-	return r, err
-}
-
-// Find returns the run that id names or begins. With "", it is the latest that skip does not pass over.
-func (a *App) Find(ctx context.Context, id string, skip func(run.Record) bool) (run.Record, error) {
-	ids, err := run.IDs(ctx, a.Store)
-	if err != nil {
-		return run.Record{}, err
-	}
-	ids = slices.DeleteFunc(ids, func(other run.ID) bool { return !strings.HasPrefix(string(other), id) })
-	if id != "" && len(ids) > 1 && !slices.Contains(ids, run.ID(id)) {
-		return run.Record{}, job.Errorf(0, "%d runs begin with %s: give more of the id", len(ids), id)
-	}
-	for _, other := range ids {
-		r, err := run.LoadRecord(ctx, a.Store, other)
-		if !errors.Is(err, run.ErrNotFound) && (err != nil || id != "" || skip == nil || !skip(r)) {
-			return r, err
-		}
-	}
-	if id != "" {
-		return run.Record{}, job.Errorf(0, "this job has no run %s: `tranche runs` lists them", id)
-	}
-	return run.Record{}, job.Errorf(0, "this job has not been run yet")
+	return nil
 }

@@ -3,9 +3,7 @@ package job
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"tranche/internal/record"
 )
@@ -63,17 +61,9 @@ func parseAs(kind record.Kind, text string) (record.Value, bool) {
 	switch kind {
 	case record.Null:
 		return plainValue(text), true
-	case record.Int:
-		n, err := strconv.ParseInt(text, 10, 64)
-		return record.IntValue(n), err == nil
-	case record.Decimal:
-		return record.ParseDecimal(text)
 	case record.Bool:
 		b, ok := parseBool(text)
 		return record.BoolValue(b), ok
-	case record.Date:
-		t, err := time.Parse(time.DateOnly, text)
-		return record.DateValue(t.Unix() / record.SecondsPerDay), err == nil
 	case record.List, record.Object:
 		n, err := parseYAML([]byte(text))
 		if err != nil {
@@ -82,7 +72,7 @@ func parseAs(kind record.Kind, text string) (record.Value, bool) {
 		v := n.value()
 		return v, v.Kind() == kind
 	}
-	return record.TextValue(text), true
+	return record.Parse(kind, text)
 }
 
 // StartingVariables returns `variables` with the values of --set, each of the type that the job file gives it.

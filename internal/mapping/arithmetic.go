@@ -107,8 +107,8 @@ func floatOf(v value) float64 {
 	if v.Kind() == record.Float {
 		return v.Float()
 	}
-	if n, scale, fits := v.Scaled(); fits && int(scale) < len(tens) && magnitude(n) < 1<<53 {
-		return float64(n) / float64(tens[scale]) // Both are exact, so this rounds once.
+	if n, scale, fits := v.Scaled(); fits && int(scale) < len(record.Tens) && magnitude(n) < 1<<53 {
+		return float64(n) / float64(record.Tens[scale]) // Both are exact, so this rounds once.
 	}
 	x, _ := v.Big().Float64() // It is infinite if out of range.
 	return x

@@ -118,8 +118,8 @@ func exactly(kind record.Kind, v value) (value, bool) {
 		return record.DecimalValue(n, scale), true
 	case kind == record.Decimal:
 		return v, true
-	case fits && int(scale) < len(tens):
-		return record.IntValue(n / tens[scale]), n%tens[scale] == 0
+	case fits && int(scale) < len(record.Tens):
+		return record.IntValue(n / record.Tens[scale]), n%record.Tens[scale] == 0
 	}
 	n, err := v.Big().Int64()
 	return record.IntValue(n), err == nil

@@ -19,14 +19,12 @@ const (
 	maxDigits = 1000
 )
 
-var tens = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
-
 // shift returns n * 10^places.
 func shift(n int64, places int32) (int64, bool) {
-	if uint(places) >= uint(len(tens)) {
+	if uint(places) >= uint(len(record.Tens)) {
 		return 0, false
 	}
-	return multiply64(n, tens[places])
+	return multiply64(n, record.Tens[places])
 }
 
 // align returns the coefficients of a and b at the larger of their scales.
@@ -172,10 +170,10 @@ func (f *frame) quotient(a, b value, places int32, mode rounding) value {
 	y, bScale, bFits := b.Scaled()
 	up := places + bScale - aScale
 	y, yFits := shift(y, max(-up, 0))
-	if !aFits || !bFits || !yFits || int(up) >= len(tens) {
+	if !aFits || !bFits || !yFits || int(up) >= len(record.Tens) {
 		return f.bigQuotient(a.Big(), b.Big(), places, mode)
 	}
-	high, low := bits.Mul64(magnitude(x), uint64(tens[max(up, 0)]))
+	high, low := bits.Mul64(magnitude(x), uint64(record.Tens[max(up, 0)]))
 	divisor, negative := magnitude(y), x^y < 0
 	if high >= divisor {
 		return f.bigQuotient(a.Big(), b.Big(), places, mode)

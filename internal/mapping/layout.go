@@ -210,7 +210,7 @@ func (r *reader) number(least, most int) (n int) {
 func (r *reader) fraction() {
 	before := len(r.rest)
 	n := r.number(1, 9)
-	r.nanos = int32(n) * int32(tens[9-(before-len(r.rest))])
+	r.nanos = int32(n) * int32(record.Tens[9-(before-len(r.rest))])
 }
 
 // name reads an English name, whole or short, and returns its number from 1.

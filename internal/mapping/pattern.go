@@ -7,6 +7,8 @@ import (
 	"slices"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/segmentio/asm/ascii"
 )
 
 // pattern is a regular expression with a quick way for the usual case: a plain row of repeated
@@ -97,7 +99,7 @@ type search struct {
 // start reports whether text can be searched quickly.
 func (s *search) start(p *pattern, text string) bool {
 	s.text, s.patience = text, 16*len(text)+64
-	return p.atoms != nil && isASCII(text)
+	return p.atoms != nil && ascii.ValidString(text)
 }
 
 // next finds the first match at or after from. It is unreliable if patience has run out.

@@ -37,17 +37,6 @@ func (f *frame) join(slots []slot) value {
 	return record.TextBytes(joined)
 }
 
-func isASCII(text string) bool {
-	var seen record.Word
-	for ; len(text) >= 8; text = text[8:] {
-		seen |= record.WordAt(text, 0)
-	}
-	for i := range len(text) {
-		seen |= record.Word(text[i])
-	}
-	return seen.High() == 0
-}
-
 // trimWith removes the characters of the second argument, or else white space.
 func trimWith(spaces func(string, func(rune) bool) string, set func(s, cutset string) string) op {
 	return func(_ *frame, v, cutset value) value {

@@ -28,6 +28,13 @@ type Batch struct {
 	rows int
 }
 
+// BatchRows is how many rows of a width fit the processor's cache, with those that are mapped from them.
+// Wide rows get a few more, to share the cost of a batch, unless that would take megabytes.
+func BatchRows(width int) int {
+	width = max(width, 8)
+	return max(2048/width, min(16, 1+(64<<10)/width))
+}
+
 // Fault marks a record that was found but cannot be read, such as a short CSV row.
 // Its row is all null, and it is rejected.
 type Fault struct {
@@ -90,6 +97,15 @@ func (b *Batch) Number(i int) int64 {
 		return b.Originals[i]
 	}
 	return b.Records[i]
+}
+
+// RecordEnd returns the row after the last that comes from the same source record as row i.
+func (b *Batch) RecordEnd(i int) int {
+	end := i + 1
+	for end < b.rows && b.Records[end] == b.Records[i] {
+		end++
+	}
+	return end
 }
 
 // AddRow adds a row and returns it. It holds stale values: the caller sets every one.

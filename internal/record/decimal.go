@@ -12,6 +12,9 @@ import (
 // maxExponent keeps "1e999999999" from becoming a gigabyte of zeros. Every float64 fits.
 const maxExponent = 400
 
+// Tens holds the powers of ten that fit an int64.
+var Tens = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
+
 // DecimalValue returns coefficient / 10^scale. The scale is not negative.
 func DecimalValue(coefficient int64, scale int32) Value {
 	return Value{num: coefficient, tag: tagOf(Decimal, scale)}
@@ -114,7 +117,7 @@ func appendShort(dst []byte, magnitude uint32, scale int) []byte {
 	digits := uint64(fourDigits[magnitude/10000]) | uint64(fourDigits[magnitude%10000])<<32
 	// The length does not wait for the digits, as all that is written next waits for it.
 	most := bits.Len32(magnitude) * 1233 >> 12
-	zeros := 7 - max(most-int((magnitude-shortTens[most&15])>>31), scale)
+	zeros := 7 - max(most-int((magnitude-uint32(Tens[most&15]))>>31), scale)
 	dst = binary.LittleEndian.AppendUint64(dst, digits>>(8*zeros&63))
 	dst = dst[:len(dst)-zeros-scale]
 	if scale == 0 {
@@ -123,8 +126,6 @@ func appendShort(dst []byte, magnitude uint32, scale int) []byte {
 	dst = binary.LittleEndian.AppendUint64(append(dst, '.'), digits>>(8*(8-scale)&63))
 	return dst[:len(dst)-8+scale]
 }
-
-var shortTens = [16]uint32{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
 
 // fourDigits spells 0000 to 9999, the first digit in the lowest byte.
 var fourDigits = func() (spelled [10000]uint32) {

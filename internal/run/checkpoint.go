@@ -164,6 +164,11 @@ func LoadCheckpoints(ctx context.Context, store Store, id ID, first, count int) 
 	return LoadAll[Checkpoint](ctx, store, count, func(i int) string { return id.CheckpointKey(first + i) })
 }
 
+// LoadRecords reads the records of some runs. A missing one is zero.
+func LoadRecords(ctx context.Context, store Store, ids []ID) ([]Record, error) {
+	return LoadAll[Record](ctx, store, len(ids), func(i int) string { return ids[i].Key(RecordName) })
+}
+
 // LoadAll reads many objects at once. A missing one is zero.
 func LoadAll[T any](ctx context.Context, store Store, count int, key func(i int) string) ([]T, error) {
 	values := make([]T, count)

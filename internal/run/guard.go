@@ -24,7 +24,7 @@ func (e *Env) CheckBeforeWriting(ctx context.Context, r Record, plan *Plan) erro
 	}
 	const lookBack = 200
 	ids = slices.DeleteFunc(ids, func(id ID) bool { return id >= r.ID })
-	earlier, err := LoadAll[Record](ctx, e.Store, min(len(ids), lookBack), func(i int) string { return ids[i].Key(RecordName) })
+	earlier, err := LoadRecords(ctx, e.Store, ids[:min(len(ids), lookBack)])
 	if err != nil {
 		return err
 	}

@@ -46,9 +46,6 @@ func Mismatch(format string, args ...any) error {
 	return fmt.Errorf("the totals check failed: "+format, args...)
 }
 
-// batchValues keeps a batch and the rows mapped from it in the processor's cache.
-const batchValues = 2048
-
 // Records reads a manifest's records in order, numbers them, and checks its count against the splitter's.
 type Records struct {
 	// Next is the number of the record that Read returns next.
@@ -65,7 +62,7 @@ type Records struct {
 
 // Records opens a manifest.
 func (p *Plan) Records(ctx context.Context, state Store, m Manifest) *Records {
-	rows := max(16, batchValues/max(8, p.Pin.Schema.Width()))
+	rows := record.BatchRows(p.Pin.Schema.Width())
 	return &Records{Next: m.Span.First, ctx: ctx, plan: p, state: state, pieces: m.Pieces, rows: int64(rows)}
 }
 

@@ -9,8 +9,8 @@ import (
 	"os"
 	"slices"
 
-	"tranche/internal/connector/packed"
 	"tranche/internal/record"
+	"tranche/internal/record/packed"
 	"tranche/internal/run"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"tranche/internal/connector/packed"
 	"tranche/internal/record"
+	"tranche/internal/record/packed"
 	"tranche/internal/run"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"tranche/internal/connector/database/dialect"
-	"tranche/internal/connector/packed"
 	"tranche/internal/record"
+	"tranche/internal/record/packed"
 	"tranche/internal/run"
 )
 

@@ -57,9 +57,7 @@ func (w *writer) Write(chunk run.Chunk, rows, vars *record.Batch) (receipt run.R
 	}
 	var to int
 	for from := 0; from < rows.Len(); from = to {
-		for to = from + 1; to < rows.Len() && rows.Records[to] == rows.Records[from]; {
-			to++
-		}
+		to = rows.RecordEnd(from)
 		refusal, err := w.rows.add(rows, from, to)
 		if err != nil {
 			return receipt, err

@@ -7,11 +7,11 @@ import (
 	"io"
 	"time"
 
-	"tranche/internal/connector/packed"
 	"tranche/internal/format"
 	"tranche/internal/format/xlsx"
 	"tranche/internal/job"
 	"tranche/internal/record"
+	"tranche/internal/record/packed"
 	"tranche/internal/run"
 )
 

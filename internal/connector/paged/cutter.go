@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"tranche/internal/connector/packed"
 	"tranche/internal/record"
+	"tranche/internal/record/packed"
 	"tranche/internal/run"
 )
 

@@ -7,8 +7,8 @@ import (
 	"encoding/json"
 	"io"
 
-	"tranche/internal/connector/packed"
 	"tranche/internal/record"
+	"tranche/internal/record/packed"
 	"tranche/internal/run"
 )
 

@@ -127,7 +127,7 @@ func history(ctx context.Context, env *run.Env, id run.ID) (run.Record, map[deli
 	if newer < 0 {
 		return run.Record{}, nil, job.Errorf(0, "the rejects are from run %q, which this job does not have: use a file that `tranche rejects` printed for it", id)
 	}
-	records, err := run.LoadAll[run.Record](ctx, env.Store, newer+1, func(i int) string { return ids[i].Key(run.RecordName) })
+	records, err := run.LoadRecords(ctx, env.Store, ids[:newer+1])
 	if err != nil {
 		return run.Record{}, nil, err
 	}

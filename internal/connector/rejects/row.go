@@ -1,12 +1,9 @@
 package rejects
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"time"
 
 	"tranche/internal/connector"
 	"tranche/internal/format/json"
@@ -43,7 +40,10 @@ func (b *rowBuilder) fill(row []record.Value, reject run.Reject) error {
 		}
 		if i < 0 {
 			others = append(others, field)
-		} else if row[i], err = b.restore(field.Value, b.schema.Columns[i].Kind); err != nil {
+			continue
+		}
+		var ok bool
+		if row[i], ok = b.restore(field.Value, b.schema.Columns[i].Kind); !ok {
 			return fmt.Errorf("%s: %q is no %s", field.Name, field.Value, b.schema.Columns[i].Kind)
 		}
 	}
@@ -54,35 +54,12 @@ func (b *rowBuilder) fill(row []record.Value, reject run.Reject) error {
 }
 
 // restore undoes what JSON does to a value of a kind that it lacks.
-func (b *rowBuilder) restore(v record.Value, kind record.Kind) (record.Value, error) {
+func (b *rowBuilder) restore(v record.Value, kind record.Kind) (_ record.Value, ok bool) {
 	if v.IsNull() || kind == v.Kind() || kind == record.Any {
-		return v, nil
+		return v, true
 	}
-	switch text := v.String(); kind {
-	case record.Text:
-		return record.TextValue(text), nil
-	case record.Int:
-		n, err := strconv.ParseInt(text, 10, 64)
-		return record.IntValue(n), err
-	case record.Float:
-		f, err := strconv.ParseFloat(text, 64)
-		return record.FloatValue(f), err
-	case record.Bool:
-		truth, err := strconv.ParseBool(text)
-		return record.BoolValue(truth), err
-	case record.Date:
-		t, err := time.Parse(time.DateOnly, text)
-		return record.DateValue(t.Unix() / record.SecondsPerDay), err
-	case record.Timestamp:
-		t, err := time.Parse(time.RFC3339Nano, text)
-		return record.TimeValue(t.In(b.env.Zone)), err
-	case record.Bytes:
-		data, err := base64.StdEncoding.DecodeString(text)
-		return record.BytesValue(data), err
-	case record.Decimal:
-		if d, ok := record.ParseDecimal(text); ok {
-			return d, nil
-		}
+	if v, ok = record.Parse(kind, v.String()); v.Kind() == record.Timestamp {
+		v = record.TimeValue(v.Time().In(b.env.Zone))
 	}
-	return v, errors.ErrUnsupported
+	return v, ok
 }

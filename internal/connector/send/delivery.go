@@ -83,7 +83,7 @@ func (d *delivery) Write(rows *record.Batch) error {
 		return err
 	}
 	for from := 0; from < rows.Len(); {
-		to := recordEnd(rows, from)
+		to := rows.RecordEnd(from)
 		if encoded, err := d.encoder.record(rows, from, to); err == nil {
 			d.add(encoded)
 		} else if err := d.refuse(rows.Records[from], to-from, err); err != nil {
@@ -92,14 +92,6 @@ func (d *delivery) Write(rows *record.Batch) error {
 		from = to
 	}
 	return nil
-}
-
-func recordEnd(rows *record.Batch, from int) int {
-	to := from + 1
-	for to < rows.Len() && rows.Records[to] == rows.Records[from] {
-		to++
-	}
-	return to
 }
 
 // refuse rejects a record that cannot be encoded. It takes no place in any call.

@@ -143,8 +143,8 @@ func (t *Target) Preview(_ context.Context, rows *record.Batch) (string, error) 
 	var shown []string
 	var all parcel
 	encoder := t.encoders.Get().(*encoder)
-	for from := 0; from < rows.Len(); from = recordEnd(rows, from) {
-		if encoded, err := encoder.record(rows, from, recordEnd(rows, from)); err != nil {
+	for from := 0; from < rows.Len(); from = rows.RecordEnd(from) {
+		if encoded, err := encoder.record(rows, from, rows.RecordEnd(from)); err != nil {
 			shown = append(shown, fmt.Sprintf("Record %d would be rejected: %v", rows.Records[from], err))
 		} else {
 			all.add(encoded)

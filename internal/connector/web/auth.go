@@ -4,57 +4,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
-	"tranche/internal/connector"
-	"tranche/internal/connector/retry"
-	"tranche/internal/connector/send"
 	"tranche/internal/job"
-	"tranche/internal/secret"
 )
-
-// NewClient returns a client for an address as the job spells it. Nothing is expanded until it is used.
-func NewClient(env connector.Env, address string, settings job.HTTP, pace *send.Pace) (*Client, error) {
-	c := &Client{env: env, address: address, settings: settings, timeout: pace.Timeout}
-	auth, ways := settings.Auth, 0
-	for _, given := range []string{auth.Username + auth.Password, auth.Bearer, auth.APIKey, auth.TokenURL + auth.ClientID + auth.ClientSecret} {
-		ways += min(len(given), 1)
-	}
-	oauth := auth.TokenURL+auth.ClientID+auth.ClientSecret != ""
-	switch {
-	case ways > 1 && (ways > 2 || auth.APIKey == ""):
-		return nil, job.Errorf(0, "auth takes only one of: username and password; bearer; token_url, client_id and client_secret")
-	case oauth && (auth.TokenURL == "" || auth.ClientID == "" || auth.ClientSecret == ""):
-		return nil, job.Errorf(0, "auth needs all of token_url, client_id and client_secret")
-	case auth.APIKey == "" && auth.Header+auth.Param != "":
-		return nil, job.Errorf(0, "auth has a header or param, but no api_key to put there")
-	case oauth:
-		c.Login = c.clientCredentials
-	}
-	if !secret.Reference.MatchString(address) {
-		if _, err := parseAddress(address); err != nil {
-			return nil, err
-		}
-	}
-	return c, nil
-}
-
-func parseAddress(text string) (*url.URL, error) {
-	address, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return nil, job.Errorf(0, "the address must be a URL that starts with https:// or http://, with no {column} in its host and special characters percent-encoded")
-	}
-	address.RawQuery = strings.ReplaceAll(address.RawQuery, " ", "%20")
-	return address, nil
-}
 
 // session is the client's settings, expanded.
 type session struct {
@@ -62,13 +20,6 @@ type session struct {
 	base       *url.URL
 	header     http.Header
 	param, key string // an API key that goes in the query
-}
-
-// Token is a bearer token.
-type Token struct {
-	access  string
-	base    *url.URL  // where calls go, if the login says
-	renewAt time.Time // zero if its life is unknown
 }
 
 // Address returns the client's address, expanded.
@@ -213,78 +164,4 @@ func (s *session) complete(r Request, token *Token) (*url.URL, http.Header, erro
 		address.RawQuery = WithParam(address.RawQuery, s.param, s.key)
 	}
 	return address, header, nil
-}
-
-// OtherHost is the error for a link that credentials must not follow.
-func OtherHost(from, to *url.URL) error {
-	return fmt.Errorf("%s://%s links to %s://%s, and credentials go to no other host: use that address in the job, if you trust it", from.Scheme, from.Host, to.Scheme, to.Host)
-}
-
-func (c *Client) clientCredentials(ctx context.Context) (Token, error) {
-	auth := c.settings.Auth
-	address, err := c.env.Vault.ExpandURL(ctx, auth.TokenURL)
-	if err = cmp.Or(err, c.Expand(ctx, &auth.ClientID, &auth.Audience), c.Reveal(ctx, &auth.ClientSecret)); err != nil {
-		return Token{}, err
-	}
-	form := url.Values{"grant_type": {"client_credentials"}, "scope": {strings.Join(auth.Scopes, " ")}, "audience": {auth.Audience}}
-	maps.DeleteFunc(form, func(_ string, values []string) bool { return values[0] == "" })
-	// The standard asks servers to take the client in a header, but many take it only in the form.
-	token, err := c.grant(ctx, address, form, c.basic(url.QueryEscape(auth.ClientID), url.QueryEscape(auth.ClientSecret)))
-	if _, again := retry.Wanted(err); err != nil && !again {
-		form.Set("client_id", auth.ClientID)
-		form.Set("client_secret", auth.ClientSecret)
-		token, err = c.grant(ctx, address, form, "")
-	}
-	token.base = nil
-	return token, err
-}
-
-// Grant posts an OAuth2 form to a token endpoint, and returns the token.
-func (c *Client) Grant(ctx context.Context, address string, form url.Values) (Token, error) {
-	return c.grant(ctx, address, form, "")
-}
-
-func (c *Client) grant(ctx context.Context, endpoint string, form url.Values, authorization string) (Token, error) {
-	address, err := parseAddress(endpoint)
-	if err != nil {
-		return Token{}, err
-	}
-	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Accept": {"application/json"}}
-	if authorization != "" {
-		header.Set("Authorization", authorization)
-	}
-	asked := time.Now()
-	reply, err := c.exchange(ctx, http.MethodPost, address, header, []byte(form.Encode()))
-	if err == nil {
-		err = reply.Err()
-	}
-	if err != nil {
-		return Token{}, Unapplied(fmt.Errorf("log in: %w", err))
-	}
-	granted, _ := reply.Value()
-	token := Token{access: granted.Field("access_token").String()}
-	if token.access == "" {
-		return token, fmt.Errorf("log in: %s sent no access_token", address.Host)
-	}
-	c.env.Vault.Hide(token.access)
-	if seconds, _ := strconv.ParseFloat(granted.Field("expires_in").String(), 64); seconds > 0 {
-		life := time.Duration(seconds * float64(time.Second))
-		token.renewAt = asked.Add(life - min(life/10, time.Minute))
-	}
-	if instance, err := parseAddress(granted.Field("instance_url").String()); err == nil && instance.Scheme == address.Scheme {
-		token.base = instance
-	}
-	return token, nil
-}
-
-// Unapplied turns the error of a step that writes no row, such as a login, into one that blames no row.
-func Unapplied(err error) error {
-	stated, again := retry.Wanted(err)
-	switch {
-	case !send.IsDoubtful(err) && !send.IsRefused(err):
-		return err
-	case again || send.IsDoubtful(err):
-		return retry.After(stated, errors.New(err.Error()))
-	}
-	return errors.New(err.Error())
 }

@@ -54,19 +54,6 @@ func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// SameOrigin reports whether credentials for one address may go to the other.
-func SameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(hostPort(a), hostPort(b))
-}
-
-func hostPort(u *url.URL) string {
-	port := "443"
-	if u.Scheme == "http" {
-		port = "80"
-	}
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
-}
-
 // Client calls one service. It is safe for concurrent use.
 type Client struct {
 	// Login, if it is set before the first call, gets the bearer token.
@@ -81,6 +68,32 @@ type Client struct {
 	prepared  *session
 	loggingIn sync.Mutex
 	token     *Token
+}
+
+// NewClient returns a client for an address as the job spells it. Nothing is expanded until it is used.
+func NewClient(env connector.Env, address string, settings job.HTTP, pace *send.Pace) (*Client, error) {
+	c := &Client{env: env, address: address, settings: settings, timeout: pace.Timeout}
+	auth, ways := settings.Auth, 0
+	for _, given := range []string{auth.Username + auth.Password, auth.Bearer, auth.APIKey, auth.TokenURL + auth.ClientID + auth.ClientSecret} {
+		ways += min(len(given), 1)
+	}
+	oauth := auth.TokenURL+auth.ClientID+auth.ClientSecret != ""
+	switch {
+	case ways > 1 && (ways > 2 || auth.APIKey == ""):
+		return nil, job.Errorf(0, "auth takes only one of: username and password; bearer; token_url, client_id and client_secret")
+	case oauth && (auth.TokenURL == "" || auth.ClientID == "" || auth.ClientSecret == ""):
+		return nil, job.Errorf(0, "auth needs all of token_url, client_id and client_secret")
+	case auth.APIKey == "" && auth.Header+auth.Param != "":
+		return nil, job.Errorf(0, "auth has a header or param, but no api_key to put there")
+	case oauth:
+		c.Login = c.clientCredentials
+	}
+	if !secret.Reference.MatchString(address) {
+		if _, err := parseAddress(address); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
 }
 
 // Request is one HTTP request.
@@ -207,20 +220,3 @@ func (c *Client) Show(r Request) string {
 	}
 	return strings.TrimSpace(strings.Join(lines, "\n") + "\n\n" + string(r.Body))
 }
-
-// WithoutParam removes a parameter from a query, and leaves the others as they are spelled.
-func WithoutParam(query, name string) string {
-	return strings.Join(slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
-		key, _, _ := strings.Cut(pair, "=")
-		key, _ = url.QueryUnescape(key)
-		return pair == "" || key == name
-	}), "&")
-}
-
-// WithParam sets a parameter in a query, and leaves the others as they are spelled.
-func WithParam(query, name, value string) string {
-	return strings.TrimPrefix(WithoutParam(query, name)+"&"+Escape(name)+"="+Escape(value), "&")
-}
-
-// Escape makes text safe in any part of a URL.
-func Escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }

@@ -66,6 +66,18 @@ func (r *Reply) ErrWith(reason string) error {
 	}
 }
 
+// Unapplied turns the error of a step that writes no row, such as a login, into one that blames no row.
+func Unapplied(err error) error {
+	stated, again := retry.Wanted(err)
+	switch {
+	case !send.IsDoubtful(err) && !send.IsRefused(err):
+		return err
+	case again || send.IsDoubtful(err):
+		return retry.After(stated, errors.New(err.Error()))
+	}
+	return errors.New(err.Error())
+}
+
 // Failure describes the reply as an error of no class.
 func (r *Reply) Failure(reason string) error {
 	return fmt.Errorf("%s answered %s", r.host, r.describe(reason))

@@ -48,7 +48,7 @@ func (s *syntax) State() json.RawMessage {
 func (s *syntax) Next(text []byte, last bool) (tree.Token, error) {
 	within := &s.open[len(s.open)-1]
 	t := tree.Token{Name: within.Name, At: tree.SkipSpace(text, 0), Repeats: within.Closer == ']'}
-	switch c := peek(text, t.At); {
+	switch c := tree.Peek(text, t.At); {
 	case within.Closer == 0:
 		if bytes.HasPrefix(text[t.At:], []byte(tree.BOM)) {
 			t.At = tree.SkipSpace(text, t.At+len(tree.BOM))
@@ -69,7 +69,7 @@ func (s *syntax) Next(text []byte, last bool) (tree.Token, error) {
 			return t, s.err
 		}
 	}
-	switch c := peek(text, t.At); {
+	switch c := tree.Peek(text, t.At); {
 	case t.At == len(text):
 		return t, tree.ErrShort
 	case c == '[' && within.Closer != ']':
@@ -147,7 +147,7 @@ func skipBrackets(text []byte, i int) int {
 			quotes ^= w.Each('"')
 		}
 		inString = inString != (bits.OnesCount64(uint64(quotes))%2 == 1)
-		switch c := peek(text, i); {
+		switch c := tree.Peek(text, i); {
 		case c == '"':
 			inString = !inString
 		case c == '\\':

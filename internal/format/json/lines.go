@@ -155,7 +155,7 @@ func (r *linesReader) line(refill bool) ([]byte, error) {
 func (r *linesReader) Read(limit int) (*record.Batch, error) {
 	r.batch.Reset()
 	r.arena.Reset()
-	for limit = tree.BatchRows(limit, r.batch.Width); r.batch.Len() < limit; {
+	for limit = min(limit, record.BatchRows(r.batch.Width)); r.batch.Len() < limit; {
 		line, err := r.line(r.batch.Len() == 0)
 		if err != nil {
 			return nil, err
@@ -228,8 +228,8 @@ func (d linesDecoder) Probe(open func() (io.ReadCloser, error)) (format.Layout, 
 func isDocument(start []byte) bool {
 	start = bytes.TrimSpace(bytes.TrimPrefix(start, []byte(tree.BOM)))
 	second := tree.SkipSpace(start, min(1, len(start)))
-	return peek(start, 0) == '[' && peek(start, second) == '{' ||
-		peek(start, 0) == '{' && peek(start, second) == '"' && bytes.ContainsAny(start[:second], "\r\n")
+	return tree.Peek(start, 0) == '[' && tree.Peek(start, second) == '{' ||
+		tree.Peek(start, 0) == '{' && tree.Peek(start, second) == '"' && bytes.ContainsAny(start[:second], "\r\n")
 }
 
 func (r *linesReader) sample(size int64, expected []string) (record.Schema, error) {

@@ -61,14 +61,6 @@ func (p *parser) expected(text []byte, i int, want string) int {
 	return p.fail(unexpected(text, i, want))
 }
 
-// peek returns the byte at i, or 0 past the end.
-func peek(text []byte, i int) byte {
-	if uint(i) < uint(len(text)) {
-		return text[i]
-	}
-	return 0
-}
-
 // finish checks that only white space is left.
 func (p *parser) finish(text []byte, i int) int {
 	if i = tree.SkipSpace(text, i); i < len(text) {
@@ -87,7 +79,7 @@ func (p *parser) value(text []byte, i, depth int) (record.Value, int) {
 	if p.values++; p.values > p.maxValues {
 		return record.Value{}, p.fail(tree.TooMany(i, p.maxValues))
 	}
-	switch c := peek(text, i); {
+	switch c := tree.Peek(text, i); {
 	case c == '"':
 		s, end := p.string(text, i)
 		return record.TextBytes(s), end
@@ -112,7 +104,7 @@ func (p *parser) value(text []byte, i, depth int) (record.Value, int) {
 
 func (p *parser) literal(text []byte, i int, word string) int {
 	for n := range len(word) {
-		if peek(text, i+n) != word[n] {
+		if tree.Peek(text, i+n) != word[n] {
 			return p.expected(text, i+n, word)
 		}
 	}
@@ -121,14 +113,14 @@ func (p *parser) literal(text []byte, i int, word string) int {
 
 // key reads a field's name and colon, up to its value.
 func (p *parser) key(text []byte, i int) (string, int) {
-	if peek(text, i) != '"' {
+	if tree.Peek(text, i) != '"' {
 		return "", p.expected(text, i, "a name in double quotes")
 	}
 	name, i := p.string(text, i)
 	if i < 0 {
 		return "", failed
 	}
-	if i = tree.SkipSpace(text, i); peek(text, i) != ':' {
+	if i = tree.SkipSpace(text, i); tree.Peek(text, i) != ':' {
 		return "", p.expected(text, i, "':'")
 	}
 	return tree.View(name), tree.SkipSpace(text, i+1)
@@ -136,9 +128,9 @@ func (p *parser) key(text []byte, i int) (string, int) {
 
 func (p *parser) object(text []byte, i, depth int) (record.Value, int) {
 	base := len(p.fields)
-	for i = tree.SkipSpace(text, i+1); peek(text, i) != '}'; i = tree.SkipSpace(text, i) {
+	for i = tree.SkipSpace(text, i+1); tree.Peek(text, i) != '}'; i = tree.SkipSpace(text, i) {
 		if len(p.fields) > base {
-			if peek(text, i) != ',' {
+			if tree.Peek(text, i) != ',' {
 				return record.Value{}, p.expected(text, i, "',' or '}'")
 			}
 			i = tree.SkipSpace(text, i+1)
@@ -178,9 +170,9 @@ func (p *parser) distinct(fields []record.Field) []record.Field {
 
 func (p *parser) array(text []byte, i, depth int) (record.Value, int) {
 	base := len(p.items)
-	for i = tree.SkipSpace(text, i+1); peek(text, i) != ']'; i = tree.SkipSpace(text, i) {
+	for i = tree.SkipSpace(text, i+1); tree.Peek(text, i) != ']'; i = tree.SkipSpace(text, i) {
 		if len(p.items) > base {
-			if peek(text, i) != ',' {
+			if tree.Peek(text, i) != ',' {
 				return record.Value{}, p.expected(text, i, "',' or ']'")
 			}
 			i = tree.SkipSpace(text, i+1)

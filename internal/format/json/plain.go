@@ -48,7 +48,7 @@ func plainFields(text []byte, i, column int, leads []lead, row []record.Value) (
 				if scale == 0 || scale == 7 {
 					return i, column
 				}
-				value, end = record.DecimalValue(value.Int()*powersOfTen[scale&7]+valueOf(w>>8, scale), int32(scale)), end+1+scale
+				value, end = record.DecimalValue(value.Int()*record.Tens[scale&7]+valueOf(w>>8, scale), int32(scale)), end+1+scale
 				w >>= 8 * (1 + scale) & 63
 			}
 			if byte(w)|0x20 == 'e' {
@@ -59,8 +59,6 @@ func plainFields(text []byte, i, column int, leads []lead, row []record.Value) (
 	}
 	return i, column
 }
-
-var powersOfTen = [8]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
 
 const zeros = 0x3030303030303030
 

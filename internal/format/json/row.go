@@ -84,7 +84,7 @@ func (p *rowParser) usualRow(text []byte, i int, columns *tree.Columns, row []re
 // learn reads the text that follows a column's value, or starts a record, and keeps it as a lead.
 func (p *rowParser) learn(l *lead, text []byte, start, after int, columns *tree.Columns) int {
 	i, column := tree.SkipSpace(text, start), closes
-	switch c := peek(text, i); {
+	switch c := tree.Peek(text, i); {
 	case c == '}' && after >= 0:
 		i++
 	case c == ',' && after >= 0, c == '{' && after < 0:

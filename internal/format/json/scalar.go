@@ -30,7 +30,7 @@ func (p *parser) string(text []byte, i int) ([]byte, int) {
 func (p *parser) restOfString(text []byte, start, i int) ([]byte, int) {
 	checked, copied := i, start
 	p.buffer = p.buffer[:0]
-	for i = record.SkipUnescaped(text, i); peek(text, i) == '\\'; i = record.SkipUnescaped(text, i) {
+	for i = record.SkipUnescaped(text, i); tree.Peek(text, i) == '\\'; i = record.SkipUnescaped(text, i) {
 		p.buffer = append(p.buffer, text[copied:i]...)
 		if i = p.escape(text, i); i < 0 {
 			return nil, failed
@@ -38,7 +38,7 @@ func (p *parser) restOfString(text []byte, start, i int) ([]byte, int) {
 		copied = i
 	}
 	switch {
-	case peek(text, i) != '"':
+	case tree.Peek(text, i) != '"':
 		return nil, p.expected(text, i, "a closing quote or an escape")
 	case !p.isUTF8 && !fastutf8.Valid(text[checked:i]):
 		return nil, p.fail(tree.NotUTF8(start))
@@ -54,7 +54,7 @@ var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 
 
 // escape reads from a backslash, and adds what it stands for to the buffer.
 func (p *parser) escape(text []byte, i int) int {
-	if c := unescaped[peek(text, i+1)]; c != 0 {
+	if c := unescaped[tree.Peek(text, i+1)]; c != 0 {
 		p.buffer = append(p.buffer, c)
 		return i + 2
 	}
@@ -76,11 +76,11 @@ func (p *parser) escape(text []byte, i int) int {
 }
 
 func (p *parser) codeUnit(text []byte, i int) (r rune, end int) {
-	if peek(text, i+1) != 'u' {
+	if tree.Peek(text, i+1) != 'u' {
 		return 0, p.expected(text, i+1, `an escape such as \n or \\`)
 	}
 	for end = i + 2; end < i+6; end++ {
-		switch c := peek(text, end); {
+		switch c := tree.Peek(text, end); {
 		case c-'0' <= 9:
 			r = r<<4 | rune(c-'0')
 		case (c|0x20)-'a' <= 5:
@@ -106,13 +106,13 @@ func (p *parser) number(text []byte, start int) (record.Value, int) {
 		return record.Value{}, p.fail(tree.Errorf(start, "a number cannot start with 0: put it in quotes"))
 	}
 	end := point
-	if peek(text, point) == '.' {
+	if tree.Peek(text, point) == '.' {
 		if n, end = digits(text, point+1, n); end == point+1 {
 			return record.Value{}, p.expected(text, end, "a digit")
 		}
 	}
 	switch {
-	case end-first > 18 || peek(text, end)|0x20 == 'e':
+	case end-first > 18 || tree.Peek(text, end)|0x20 == 'e':
 		return p.longNumber(text, start, end)
 	case end == point:
 		return record.IntValue(sign * n), end
@@ -130,9 +130,9 @@ func digits(text []byte, i int, n int64) (int64, int) {
 }
 
 func (p *parser) longNumber(text []byte, start, end int) (record.Value, int) {
-	if peek(text, end)|0x20 == 'e' {
+	if tree.Peek(text, end)|0x20 == 'e' {
 		exponent := end + 1
-		if c := peek(text, exponent); c == '+' || c == '-' {
+		if c := tree.Peek(text, exponent); c == '+' || c == '-' {
 			exponent++
 		}
 		if _, end = digits(text, exponent, 0); end == exponent {

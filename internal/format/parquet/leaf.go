@@ -82,7 +82,7 @@ func (w *leafWriter) add(v record.Value, rep uint8) {
 			return
 		}
 		coefficient, scale, _ := v.Scaled()
-		n = coefficient * powersOfTen[w.shape.Scale-scale]
+		n = coefficient * record.Tens[w.shape.Scale-scale]
 	case record.Int:
 		n = v.Int()
 	case record.Date:
@@ -114,7 +114,7 @@ func appendNumber(dst []byte, n uint64, width int) []byte {
 // appendWide appends a decimal at a scale, in big-endian two's complement.
 func appendWide(dst []byte, v record.Value, scale int32) []byte {
 	if n, own, small := v.Scaled(); small && scale-own <= narrowDigits {
-		power := uint64(powersOfTen[scale-own])
+		power := uint64(record.Tens[scale-own])
 		high, low := bits.Mul64(uint64(n), power)
 		if n < 0 {
 			high -= power

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// batchValues keeps a batch in the processor's cache.
-	batchValues = 4096
 	// batchBytes bounds a batch's nested values.
 	batchBytes = 1 << 20
 	// valueBytes is what a nested value counts for, beside its text.
@@ -156,7 +154,7 @@ func (r *Reader) Read(limit int) (batch *record.Batch, err error) {
 			return nil, err
 		}
 	}
-	n, nested := int(min(int64(limit), r.left, int64(batchValues/(r.batch.Width+1)+1))), false
+	n, nested := int(min(int64(limit), r.left, int64(record.BatchRows(r.batch.Width)))), false
 	for _, field := range r.file.fields {
 		if c := &r.chunks[field.first]; field.isFlat() {
 			if c.entry == c.entries {

@@ -45,14 +45,6 @@ func ShapeOf(schema record.Schema) Shape {
 	return row
 }
 
-var powersOfTen = func() (powers [narrowDigits + 1]int64) {
-	powers[0] = 1
-	for i := range narrowDigits {
-		powers[i+1] = 10 * powers[i]
-	}
-	return powers
-}()
-
 // holds reports whether v needs no wider shape. It may say no where it is not sure.
 func (s *Shape) holds(v record.Value) bool {
 	switch kind := v.Kind(); {
@@ -69,7 +61,7 @@ func (s *Shape) holds(v record.Value) bool {
 	switch s.Kind {
 	case record.Int, record.Decimal:
 		if n, scale, small := v.Scaled(); small && s.Digits+scale <= narrowDigits {
-			limit := powersOfTen[s.Digits+scale]
+			limit := record.Tens[s.Digits+scale]
 			return scale <= s.Scale && -limit < n && n < limit
 		}
 		own := shapeOfNumber(v)

@@ -7,6 +7,7 @@ import (
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/encoding/delta"
 	meta "github.com/parquet-go/parquet-go/format"
+	"github.com/segmentio/asm/ascii"
 
 	"tranche/internal/record"
 )
@@ -77,17 +78,6 @@ func (v *values) fill(dst []record.Value, stride, n int) (valid bool) {
 	return valid
 }
 
-func isASCII(text []byte) bool {
-	var all record.Word
-	for ; len(text) >= 16; text = text[16:] {
-		all |= record.WordAt(text, 0) | record.WordAt(text, 8)
-	}
-	for _, c := range text {
-		all |= record.Word(c)
-	}
-	return all.High() == 0
-}
-
 func (v *values) skip(n int) {
 	switch v.form {
 	case fixed:
@@ -118,7 +108,7 @@ func (v *values) decode(leaf *node, encoding meta.Encoding, src []byte, count in
 		unpackBits(v.plain, src[:(count+7)/8:len(src)], 1)
 	case encoding == meta.Plain:
 		if leaf.width == 0 {
-			v.form, v.ascii = prefixed, leaf.kind == record.Text && isASCII(src)
+			v.form, v.ascii = prefixed, leaf.kind == record.Text && ascii.Valid(src)
 		}
 	case encoding == meta.ByteStreamSplit:
 		v.plainBuffer = resize(v.plainBuffer[:0], count*v.width)

@@ -3,9 +3,9 @@ package tree
 import (
 	"slices"
 
-	"tranche/internal/connector/packed"
 	"tranche/internal/job"
 	"tranche/internal/record"
+	"tranche/internal/record/packed"
 )
 
 // maxLateBytes bounds the context values that follow their records, as the plan carries them all.

@@ -107,7 +107,7 @@ type reader struct {
 
 func (r *reader) Read(limit int) (*record.Batch, error) {
 	for r.batch.Reset(); ; {
-		used, _, err := r.walk(r.window.Bytes, r.window.Last, int64(BatchRows(limit, r.batch.Width)))
+		used, _, err := r.walk(r.window.Bytes, r.window.Last, int64(min(limit, record.BatchRows(r.batch.Width))))
 		r.window.Bytes = r.window.Bytes[used:]
 		switch {
 		case err != nil && !errors.Is(err, errBetween): // where a piece of the document ends
@@ -128,9 +128,6 @@ func (r *reader) Close() error {
 	record.Release(&r.batch)
 	return nil
 }
-
-// BatchRows lowers a batch's limit where rows are wide, as sparse records take far more room than their text.
-func BatchRows(limit, width int) int { return min(limit, 1+(64<<10)/width) }
 
 // Reject marks a batch's last row as a fault.
 func Reject(b *record.Batch, reason string, raw []byte) {

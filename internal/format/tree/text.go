@@ -16,6 +16,14 @@ const BOM = "\uFEFF"
 // View returns b as a string without a copy. It lasts as long as b stays as it is.
 func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
+// Peek returns the byte at i, or 0 past the end.
+func Peek(text []byte, i int) byte {
+	if uint(i) < uint(len(text)) {
+		return text[i]
+	}
+	return 0
+}
+
 // SkipSpace returns the offset of the first byte from i on that is not white space in JSON and XML.
 func SkipSpace(text []byte, i int) int {
 	for uint(i) < uint(len(text)) && text[i] <= ' ' && 1<<text[i]&uint64(1<<' '|1<<'\n'|1<<'\r'|1<<'\t') != 0 {

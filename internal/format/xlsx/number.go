@@ -147,8 +147,8 @@ func (b *Book) moment(serial float64, s style) record.Value {
 
 // isoDate reads a date as strict workbooks store it.
 func isoDate(text string) record.Value {
-	if t, err := time.Parse(time.DateOnly, text); err == nil {
-		return record.DateValue(t.Unix() / record.SecondsPerDay)
+	if date, ok := record.Parse(record.Date, text); ok {
+		return date
 	}
 	if t, err := time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(text, "Z")); err == nil {
 		return record.TimeValue(t)

@@ -90,7 +90,7 @@ func (s *syntax) Next(text []byte, last bool) (t tree.Token, err error) {
 		case t.At >= 0 && t.At < len(text) && s.place.Rooted:
 			t.At = s.secondRoot(t.At)
 		}
-	} else if t.At = s.nextTag(text); t.At >= 0 && peek(text, t.At+1) == '/' {
+	} else if t.At = s.nextTag(text); t.At >= 0 && tree.Peek(text, t.At+1) == '/' {
 		afterText := t.At > tree.SkipSpace(text, 0)
 		if t.At = s.endTag(text, t.At, open[len(open)-1].Name); t.At >= 0 {
 			s.place.Open = open[:len(open)-1]
@@ -113,9 +113,9 @@ func (s *syntax) Next(text []byte, last bool) (t tree.Token, err error) {
 // nextTag passes over the text, comments and CDATA between elements.
 func (s *syntax) nextTag(text []byte) int {
 	for i := tree.SkipSpace(text, 0); i >= 0; s.buffer = s.buffer[:0] {
-		if peek(text, i) != '<' {
+		if tree.Peek(text, i) != '<' {
 			i = s.characters(text, i, '<')
-		} else if c := peek(text, i+1); c == '!' || c == '?' {
+		} else if c := tree.Peek(text, i+1); c == '!' || c == '?' {
 			i = s.markup(text, i)
 		} else {
 			return i
@@ -159,7 +159,7 @@ func (s *syntax) Value() (record.Value, int, error) {
 func (s *syntax) Skip() (int, error) {
 	text, name := s.text, s.qualified
 	for i, depth := s.at, 0; i >= 0; i = nextSuspect(text, i, name[0]) {
-		switch c := peek(text, i+1); {
+		switch c := tree.Peek(text, i+1); {
 		case c == '!' || c == '?':
 			if i = s.skipMarkup(text, i); i < 0 {
 				return 0, s.err
@@ -187,7 +187,7 @@ func (s *syntax) Skip() (int, error) {
 }
 
 func hasName(text []byte, name string) bool {
-	c := peek(text, len(name))
+	c := tree.Peek(text, len(name))
 	return len(text) > len(name) && (c == '>' || c <= ' ' || c == '/') && tree.View(text[:len(name)]) == name
 }
 

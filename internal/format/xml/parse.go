@@ -97,14 +97,6 @@ func (p *parser) secondRoot(i int) int {
 	return p.fail(tree.Errorf(i, "the document goes on after its root element: wrap all elements in one"))
 }
 
-// peek returns the byte at i, or 0 past the end.
-func peek(text []byte, i int) byte {
-	if uint(i) < uint(len(text)) {
-		return text[i]
-	}
-	return 0
-}
-
 // element reads from a start tag to its end tag.
 func (p *parser) element(text []byte, i, depth int) (string, record.Value, int) {
 	if depth > p.nesting {
@@ -151,7 +143,7 @@ func (p *parser) element(text []byte, i, depth int) (string, record.Value, int) 
 
 // content reads up to and over an element's end tag. It adds the children to fields and returns the own text.
 func (p *parser) content(text []byte, i int, name string, depth int) ([]byte, int) {
-	if end := skipPlain(text, i, '<'); peek(text, end) == '<' && peek(text, end+1) == '/' {
+	if end := skipPlain(text, i, '<'); tree.Peek(text, end) == '<' && tree.Peek(text, end+1) == '/' {
 		return text[i:end], p.endTag(text, end, name)
 	}
 	base, hasChildren := len(p.buffer), false
@@ -159,12 +151,12 @@ func (p *parser) content(text []byte, i int, name string, depth int) ([]byte, in
 		if hasChildren && len(p.buffer) == base {
 			i = tree.SkipSpace(text, i)
 		}
-		if peek(text, i) != '<' {
+		if tree.Peek(text, i) != '<' {
 			if i = p.characters(text, i, '<'); i < 0 {
 				break
 			}
 		}
-		switch peek(text, i+1) {
+		switch tree.Peek(text, i+1) {
 		case '/':
 			own := append(p.arena.Bytes(len(p.buffer) - base)[:0], p.buffer[base:]...)
 			p.buffer = p.buffer[:base]

@@ -53,9 +53,9 @@ func (s *syntax) usualRow(columns *tree.Columns, row []record.Value) int {
 				continue
 			}
 		}
-		if peek(text, i) != '<' {
+		if tree.Peek(text, i) != '<' {
 			return failed
-		} else if peek(text, i+1) == '/' && column >= 0 {
+		} else if tree.Peek(text, i+1) == '/' && column >= 0 {
 			i = s.endTag(text, i, t.qualified)
 			break
 		}

@@ -23,7 +23,7 @@ func (p *parser) startTag(text []byte, i int, t *tag) int {
 	if t.qualified, t.name, i = p.name(text, i+1); i < 0 {
 		return failed
 	}
-	if peek(text, i) != '>' {
+	if tree.Peek(text, i) != '>' {
 		base := len(p.fields)
 		if i = p.attributes(text, i, t); i < 0 || !p.nameAttributes(p.fields[base:], start) {
 			return failed
@@ -40,11 +40,11 @@ func (p *parser) startTag(text []byte, i int, t *tag) int {
 // attributes reads up to the tag's '>', and leaves names as they are written.
 func (p *parser) attributes(text []byte, i int, t *tag) int {
 	for {
-		switch i = tree.SkipSpace(text, i); peek(text, i) {
+		switch i = tree.SkipSpace(text, i); tree.Peek(text, i) {
 		case '>':
 			return i
 		case '/':
-			if t.empty = true; peek(text, i+1) != '>' {
+			if t.empty = true; tree.Peek(text, i+1) != '>' {
 				return p.expected(text, i+1, "'>'")
 			}
 			return i + 1
@@ -73,15 +73,15 @@ func (p *parser) attributes(text []byte, i int, t *tag) int {
 }
 
 func (p *parser) attributeValue(text []byte, i int) (string, int) {
-	if i = tree.SkipSpace(text, i); peek(text, i) != '=' {
+	if i = tree.SkipSpace(text, i); tree.Peek(text, i) != '=' {
 		return "", p.expected(text, i, "'=' after an attribute's name")
 	}
 	i = tree.SkipSpace(text, i+1)
-	quote := peek(text, i)
+	quote := tree.Peek(text, i)
 	if quote != '"' && quote != '\'' {
 		return "", p.expected(text, i, "a value in quotes")
 	}
-	if end := skipPlain(text, i+1, quote); peek(text, end) == quote {
+	if end := skipPlain(text, i+1, quote); tree.Peek(text, end) == quote {
 		return tree.View(text[i+1 : end]), end + 1
 	}
 	base := len(p.buffer)
@@ -144,14 +144,14 @@ func (p *parser) join(parts ...string) string {
 
 // endTag reads from a "</".
 func (p *parser) endTag(text []byte, i int, name string) int {
-	if end := i + 2 + len(name); peek(text, end) == '>' && tree.View(text[i+2:end]) == name {
+	if end := i + 2 + len(name); tree.Peek(text, end) == '>' && tree.View(text[i+2:end]) == name {
 		return end + 1
 	}
 	found, _, end := p.name(text, i+2)
 	if end < 0 {
 		return failed
 	}
-	if end = tree.SkipSpace(text, end); peek(text, end) != '>' {
+	if end = tree.SkipSpace(text, end); tree.Peek(text, end) != '>' {
 		return p.expected(text, end, "'>'")
 	}
 	if found != name {
@@ -165,7 +165,7 @@ func (p *parser) name(text []byte, start int) (qualified, local string, end int)
 	for end = start; uint(end) < uint(len(text)) && asciiNames[text[end]] != notInName; {
 		end++
 	}
-	if c := peek(text, end); c != ':' && c < utf8.RuneSelf && asciiNames[peek(text, start)] == startsName {
+	if c := tree.Peek(text, end); c != ':' && c < utf8.RuneSelf && asciiNames[tree.Peek(text, start)] == startsName {
 		qualified = tree.View(text[start:end])
 		return qualified, qualified, end
 	}

@@ -28,14 +28,14 @@ func skipPlain(text []byte, i int, stop byte) int {
 			}
 			i += found.First()
 		}
-		c := peek(text, i)
+		c := tree.Peek(text, i)
 		if c < utf8.RuneSelf {
 			if c == stop || c == '<' || c == '&' || c < ' ' {
 				return i
 			}
 			i++
 		}
-		for peek(text, i) >= utf8.RuneSelf {
+		for tree.Peek(text, i) >= utf8.RuneSelf {
 			r, size := utf8.DecodeRune(text[i:])
 			if size == 1 || r|1 == 0xFFFF {
 				return i
@@ -50,7 +50,7 @@ func (p *parser) characters(text []byte, i int, stop byte) int {
 	for i >= 0 {
 		end := skipPlain(text, i, stop)
 		p.buffer = append(p.buffer, text[i:end]...)
-		switch peek(text, end) {
+		switch tree.Peek(text, end) {
 		case stop:
 			return end
 		case '&':
@@ -66,11 +66,11 @@ func (p *parser) characters(text []byte, i int, stop byte) int {
 
 // whiteSpace adds a tab or a line break of any style to the buffer.
 func (p *parser) whiteSpace(text []byte, i int) int {
-	switch c := peek(text, i); c {
+	switch c := tree.Peek(text, i); c {
 	case '\t', '\n':
 		p.buffer = append(p.buffer, c)
 	case '\r':
-		if p.buffer = append(p.buffer, '\n'); peek(text, i+1) == '\n' {
+		if p.buffer = append(p.buffer, '\n'); tree.Peek(text, i+1) == '\n' {
 			i++
 		}
 	default:
@@ -82,7 +82,7 @@ func (p *parser) whiteSpace(text []byte, i int) int {
 // reference reads from a '&', and adds the character that it stands for to the buffer.
 func (p *parser) reference(text []byte, i int) int {
 	end := i + 1
-	for peek(text, end) == '#' || asciiNames[peek(text, end)] != notInName {
+	for tree.Peek(text, end) == '#' || asciiNames[tree.Peek(text, end)] != notInName {
 		end++
 	}
 	if end == len(text) {
@@ -137,7 +137,7 @@ func (p *parser) markup(text []byte, i int) int {
 	inside := text[:end-len(cdataEnd)]
 	for i += len(cdataStart); i >= 0 && i < len(inside); {
 		plain := skipPlain(inside, i, '<')
-		if c := peek(inside, plain); c == '<' || c == '&' {
+		if c := tree.Peek(inside, plain); c == '<' || c == '&' {
 			plain++
 		}
 		if plain > i {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"tranche/internal/connector/packed"
 	"tranche/internal/record"
+	"tranche/internal/record/packed"
 )
 
 // Mode is what a write does with each row.

@@ -10,9 +10,6 @@ import (
 	"tranche/internal/record"
 )
 
-// batchValues keeps a batch in the processor's cache.
-const batchValues = 4096
-
 var errDamaged = errors.New("the run's stored records are damaged: start a new run")
 
 // Reader is a record.Reader of packed blocks.
@@ -40,7 +37,7 @@ func (r *Reader) Read(limit int) (*record.Batch, error) {
 	b, d := &r.batch, &r.decoder
 	b.Reset()
 	d.arena.Reset()
-	limit = min(limit, batchValues/(b.Width+1)+1)
+	limit = min(limit, record.BatchRows(b.Width))
 	for ; r.left > 0 && (b.Len() < limit || r.recordGoesOn()); r.left-- {
 		flags := d.take(1)[0]
 		if flags&hasRecord != 0 {
