@@ -180,9 +180,10 @@ func (v Value) Items() []Value { return unsafe.Slice((*Value)(v.ptr), v.num) }
 // Field returns the member called name, or Absent if v is no object or has none.
 func (v Value) Field(name string) Value {
 	if v.Kind() == Object {
-		for _, f := range v.Fields() {
-			if f.Name == name {
-				return f.Value
+		fields := v.Fields()
+		for i := range fields {
+			if fields[i].Name == name {
+				return fields[i].Value
 			}
 		}
 	}

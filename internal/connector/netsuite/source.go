@@ -53,8 +53,8 @@ func NewSource(env connector.Env, settings job.NetSuiteSource) (_ run.Source, er
 
 var queryHeader = http.Header{"Content-Type": {"application/json"}, "Prefer": {"transient"}}
 
-func (s *source) fetch(ctx context.Context, at place) ([]record.Value, *place, error) {
-	page, err := s.ask(ctx, at)
+func (s *source) fetch(ctx context.Context, at place, arena *record.Arena) ([]record.Value, *place, error) {
+	page, err := s.ask(ctx, at, arena)
 	if err != nil {
 		return nil, nil, web.Unapplied(err)
 	}
@@ -78,7 +78,7 @@ func (s *source) fetch(ctx context.Context, at place) ([]record.Value, *place, e
 	return records, &place{Offset: at.Offset + pageSize}, nil
 }
 
-func (s *source) ask(ctx context.Context, at place) (record.Value, error) {
+func (s *source) ask(ctx context.Context, at place, arena *record.Arena) (record.Value, error) {
 	query := s.query
 	if err := s.Expand(ctx, &query); err != nil {
 		return record.Value{}, err
@@ -96,7 +96,7 @@ func (s *source) ask(ctx context.Context, at place) (record.Value, error) {
 	if err != nil {
 		return record.Value{}, err
 	}
-	return reply.Value()
+	return reply.ValueIn(arena)
 }
 
 // cutAtKey leaves the rows with a page's last key to the next page, so that a key that repeats loses none.

@@ -45,7 +45,7 @@ func NewSource(env connector.Env, settings job.RESTSource) (run.Source, error) {
 	return pages.Run(), nil
 }
 
-func (s *source) fetch(ctx context.Context, at web.Place) ([]record.Value, *web.Place, error) {
+func (s *source) fetch(ctx context.Context, at web.Place, arena *record.Arena) ([]record.Value, *web.Place, error) {
 	first, err := s.client.Base(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -64,7 +64,7 @@ func (s *source) fetch(ctx context.Context, at web.Place) ([]record.Value, *web.
 		return nil, nil, web.Unapplied(reply.Err())
 	}
 	s.xml.Store(reply.IsXML())
-	content, err := reply.Value()
+	content, err := reply.ValueIn(arena)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -156,13 +156,13 @@ func (b *bulk) collect(ctx context.Context, r *send.Request, path string, info r
 		if err != nil {
 			return web.Unapplied(err)
 		}
-		listed, err := parseCSV(reply.Body, b.env.Limits)
+		listed, err := parseCSV(reply.Body, b.env.Limits, new(record.Arena))
 		if err != nil {
 			return err
 		}
 		results = append(results, listed...)
 	}
-	sent, err := parseCSV(b.upload("", r.Rows).Body, b.env.Limits)
+	sent, err := parseCSV(b.upload("", r.Rows).Body, b.env.Limits, new(record.Arena))
 	if err != nil {
 		return err
 	}

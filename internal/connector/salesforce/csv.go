@@ -13,7 +13,7 @@ import (
 )
 
 // parseCSV returns the rows of a bulk job's result as objects. An empty cell is null.
-func parseCSV(text []byte, limits job.Limits) (rows []record.Value, err error) {
+func parseCSV(text []byte, limits job.Limits, arena *record.Arena) (rows []record.Value, err error) {
 	settings := job.FileSource{Delimiter: ",", HeaderLine: 1}
 	decoder, err := csv.NewDecoder(format.Options{FileSource: settings, Limits: limits}, ',')
 	if err != nil || len(bytes.TrimSpace(text)) == 0 {
@@ -28,7 +28,6 @@ func parseCSV(text []byte, limits job.Limits) (rows []record.Value, err error) {
 		return nil, err
 	}
 	defer reader.Close()
-	var arena record.Arena
 	for {
 		batch, err := reader.Read(256)
 		if errors.Is(err, io.EOF) {

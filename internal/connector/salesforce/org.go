@@ -99,11 +99,15 @@ func (o *org) do(ctx context.Context, request web.Request) (*web.Reply, error) {
 
 // call is do for a request and a reply in JSON.
 func (o *org) call(ctx context.Context, method, ref string, body []byte) (record.Value, error) {
+	return o.callIn(ctx, new(record.Arena), method, ref, body)
+}
+
+func (o *org) callIn(ctx context.Context, arena *record.Arena, method, ref string, body []byte) (record.Value, error) {
 	reply, err := o.do(ctx, web.Request{Method: method, Ref: ref, Header: jsonHeader, Body: body})
 	if err != nil {
 		return record.Value{}, err
 	}
-	value, err := reply.Value()
+	value, err := reply.ValueIn(arena)
 	if err != nil {
 		return value, send.Doubtful(err)
 	}

@@ -54,7 +54,7 @@ func NewSource(env connector.Env, settings job.SalesforceSource) (_ run.Source, 
 	return pages.Run(), nil
 }
 
-func (s *source) fetch(ctx context.Context, at place) ([]record.Value, *place, error) {
+func (s *source) fetch(ctx context.Context, at place, arena *record.Arena) ([]record.Value, *place, error) {
 	if at.Path == "" {
 		query := s.query
 		if err := s.Expand(ctx, &query); err != nil {
@@ -62,7 +62,7 @@ func (s *source) fetch(ctx context.Context, at place) ([]record.Value, *place, e
 		}
 		at.Path = s.api + "/" + s.operation + "?q=" + web.Escape(query)
 	}
-	page, err := s.call(ctx, http.MethodGet, at.Path, nil)
+	page, err := s.callIn(ctx, arena, http.MethodGet, at.Path, nil)
 	if err != nil {
 		return nil, nil, web.Unapplied(err)
 	}
@@ -79,7 +79,7 @@ func (s *source) read(ctx context.Context, page record.Value) (records []record.
 		return nil, "", errors.New("Salesforce sent a page that is neither the last nor names the next")
 	}
 	for _, r := range web.Items(page.Field("records")) {
-		fields, err := s.flatten(ctx, nil, "", r)
+		fields, err := s.flatten(ctx, make([]record.Field, 0, len(r.Fields())), "", r)
 		if err != nil {
 			return nil, "", err
 		}
@@ -124,7 +124,7 @@ func (s *source) children(ctx context.Context, page record.Value) (record.Value,
 	}
 }
 
-func (s *source) fetchBulk(ctx context.Context, at place) (_ []record.Value, _ *place, err error) {
+func (s *source) fetchBulk(ctx context.Context, at place, arena *record.Arena) (_ []record.Value, _ *place, err error) {
 	if at.Job == "" {
 		if at.Job, err = s.runBulk(ctx); err != nil {
 			return nil, nil, web.Unapplied(err)
@@ -138,7 +138,7 @@ func (s *source) fetchBulk(ctx context.Context, at place) (_ []record.Value, _ *
 	if err != nil {
 		return nil, nil, web.Unapplied(err)
 	}
-	records, err := parseCSV(s.withHeader(reply.Body, at), s.env.Limits)
+	records, err := parseCSV(s.withHeader(reply.Body, at), s.env.Limits, arena)
 	count, locator := reply.Header.Get("Sforce-NumberOfRecords"), reply.Header.Get("Sforce-Locator")
 	switch {
 	case err != nil:

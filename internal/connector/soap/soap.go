@@ -111,8 +111,8 @@ func escape(text string) string {
 var loginFault = regexp.MustCompile(`(?i)authenticat|authoriz|\.auth|security|login|session|FailedCheck|MessageExpired`)
 
 // content returns what a reply's Body holds, or the error that the reply stands for.
-func content(reply *web.Reply, writes web.Writes) (record.Value, error) {
-	document, unreadable := reply.Value()
+func content(reply *web.Reply, writes web.Writes, arena *record.Arena) (record.Value, error) {
+	document, unreadable := reply.ValueIn(arena)
 	body := web.At(document, "/Envelope/Body")
 	fault := body.Field("Fault")
 	switch {

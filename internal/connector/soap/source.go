@@ -37,7 +37,7 @@ func NewSource(env connector.Env, settings job.SOAPSource) (run.Source, error) {
 	return pages.Run(), nil
 }
 
-func (s *source) fetch(ctx context.Context, at web.Place) ([]record.Value, *web.Place, error) {
+func (s *source) fetch(ctx context.Context, at web.Place, arena *record.Arena) ([]record.Value, *web.Place, error) {
 	settings, err := s.expand(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -51,7 +51,7 @@ func (s *source) fetch(ctx context.Context, at web.Place) ([]record.Value, *web.
 	if err != nil {
 		return nil, nil, err
 	}
-	value, err := content(reply, web.Writes{})
+	value, err := content(reply, web.Writes{}, arena)
 	if err != nil {
 		return nil, nil, web.Unapplied(err)
 	}

@@ -72,7 +72,7 @@ func (s *service) Send(ctx context.Context, r *send.Request) error {
 	if err != nil {
 		return err
 	}
-	body, err := content(reply, s.writes)
+	body, err := content(reply, s.writes, new(record.Arena))
 	if err != nil {
 		return err
 	}

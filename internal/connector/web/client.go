@@ -28,7 +28,11 @@ import (
 	"tranche/internal/secret"
 )
 
-const maxReply = 256 << 20
+const (
+	maxReply = 256 << 20
+	// trustedLength is the most memory that is set aside for a reply before it has come.
+	trustedLength = 8 << 20
+)
 
 var sharedTransport = sync.OnceValue(func() http.RoundTripper {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -140,7 +144,9 @@ func (c *Client) exchange(parent context.Context, method string, address *url.UR
 	if err == nil {
 		defer response.Body.Close()
 		reply.Status, reply.Header, reply.URL = response.StatusCode, response.Header, response.Request.URL
-		reply.Body, err = io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+		body := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), trustedLength)+bytes.MinRead))
+		_, err = body.ReadFrom(io.LimitReader(response.Body, maxReply+1))
+		reply.Body = body.Bytes()
 	}
 	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
 	case len(reply.Body) > maxReply:

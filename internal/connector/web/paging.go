@@ -3,7 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"hash/crc64"
+	"hash/crc32"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +11,7 @@ import (
 	"tranche/internal/format/tree"
 	"tranche/internal/job"
 	"tranche/internal/record"
+	"tranche/internal/record/packed"
 )
 
 // Place is the cursor of a REST or SOAP source.
@@ -63,10 +64,7 @@ func (p Paging) Turn(at Place, content record.Value, link string) ([]record.Valu
 		}
 	}
 	records := Items(At(content, node))
-	next := Place{Page: at.Page + 1, Read: at.Read + int64(len(records)), Next: link, Node: node}
-	if len(records) > 0 {
-		next.Sum = crc64.Checksum(record.ListValue(records).AppendJSON(nil), crc64.MakeTable(crc64.ISO))
-	}
+	next := Place{Page: at.Page + 1, Read: at.Read + int64(len(records)), Next: link, Node: node, Sum: checksum(records)}
 	if p.Next != "" {
 		next.Next = Text(content, p.Next)
 	}
@@ -84,6 +82,17 @@ func (p Paging) Turn(at Place, content record.Value, link string) ([]record.Valu
 		return records, nil, nil
 	}
 	return records, &next, nil
+}
+
+// checksum tells a page's records from those of another. It is 0 for none.
+func checksum(records []record.Value) uint64 {
+	var stored []byte
+	var high, low uint32 // Two sums that the processor works out itself are quicker than one of 64 bits.
+	for i := range records {
+		stored = packed.AppendValues(stored[:0], records[i:i+1])
+		high, low = crc32.Update(high, crc32.IEEETable, stored), crc32.Update(low, crc32.MakeTable(crc32.Castagnoli), stored)
+	}
+	return uint64(high)<<32 | uint64(low)
 }
 
 // highestList returns the path of the list that is nearest the root.

@@ -122,12 +122,15 @@ func (r *Reply) IsXML() bool {
 }
 
 // Value parses the body, which is JSON or XML.
-func (r *Reply) Value() (record.Value, error) {
+func (r *Reply) Value() (record.Value, error) { return r.ValueIn(new(record.Arena)) }
+
+// ValueIn is Value with memory that is used again.
+func (r *Reply) ValueIn(arena *record.Arena) (record.Value, error) {
 	parse := json.Parse
 	if r.IsXML() {
 		parse = xml.Parse
 	}
-	value, err := parse(r.Body, new(record.Arena), r.env.Limits)
+	value, err := parse(r.Body, arena, r.env.Limits)
 	if err != nil {
 		return value, fmt.Errorf("%s sent a reply that cannot be read (%w): %s", r.host, err, r.Excerpt(string(r.Body)))
 	}

@@ -31,15 +31,17 @@ type Source[C any] struct {
 	// IsXML, which may be nil, says whether the pages fetched so far were XML.
 	IsXML func() bool
 	// Fetch reads the page at a cursor, or the first at the zero one. Next is nil after the last.
-	Fetch func(ctx context.Context, at C) (records []record.Value, next *C, err error)
+	// The records may borrow from the arena, which saves garbage.
+	Fetch func(ctx context.Context, at C, arena *record.Arena) (records []record.Value, next *C, err error)
 }
 
 // Run returns s as a run.Source.
 func (s *Source[C]) Run() run.Source { return paged.New(s) }
 
-func (s *Source[C]) fetch(ctx context.Context, at C) (records []record.Value, next *C, err error) {
+func (s *Source[C]) fetch(ctx context.Context, at C, arena *record.Arena) (records []record.Value, next *C, err error) {
 	err = s.Pace.Read(ctx, func() error {
-		records, next, err = s.Fetch(ctx, at)
+		arena.Reset()
+		records, next, err = s.Fetch(ctx, at, arena)
 		return err
 	})
 	for i, r := range records {
@@ -55,7 +57,7 @@ func (s *Source[C]) Pin(ctx context.Context, _ json.RawMessage) (*run.Pin, error
 	var records []record.Value
 	for at := new(C); !s.Complete && at != nil && len(records) == 0; {
 		var err error
-		if records, at, err = s.fetch(ctx, *at); err != nil {
+		if records, at, err = s.fetch(ctx, *at, new(record.Arena)); err != nil {
 			return nil, err
 		}
 	}
@@ -95,7 +97,7 @@ func inOrderOf(selected, found []string) (names []string) {
 
 // Open starts at a stored cursor.
 func (s *Source[C]) Open(_ context.Context, pin *run.Pin, cursor json.RawMessage) (paged.Pager, error) {
-	p := &pager[C]{Source: s, spellings: map[string]string{}}
+	p := &pager[C]{Source: s, batch: record.Batch{Width: len(pin.Schema.Columns) + 1}, spellings: map[string]string{}}
 	var err error
 	if p.columns, err = tree.ParsedColumns(pin.Schema.Names(), pin.Inputs[0].Detail, &p.arena); err != nil || len(cursor) == 0 {
 		return p, err
@@ -106,7 +108,9 @@ func (s *Source[C]) Open(_ context.Context, pin *run.Pin, cursor json.RawMessage
 type pager[C any] struct {
 	*Source[C]
 	columns   *tree.Columns
-	arena     record.Arena
+	parsed    record.Arena // of a page
+	batch     record.Batch
+	arena     record.Arena      // of the batch
 	spellings map[string]string // of the columns, by the names that the service uses
 	at        C
 }
@@ -114,18 +118,18 @@ type pager[C any] struct {
 func (p *pager[C]) Close() error { return nil }
 
 func (p *pager[C]) Next(ctx context.Context, page paged.Page) (json.RawMessage, error) {
-	records, next, err := p.fetch(ctx, p.at)
+	records, next, err := p.fetch(ctx, p.at, &p.parsed)
 	if err != nil {
 		return nil, err
 	}
-	batch := record.Batch{Width: len(p.columns.Names) + 1}
+	batch := &p.batch
 	for group := range slices.Chunk(records, 256) {
 		batch.Reset()
 		p.arena.Reset()
 		for _, r := range group {
 			p.fill(batch.AddRow(), r.Fields())
 		}
-		if err := page.Add(0, &batch); err != nil {
+		if err := page.Add(0, batch); err != nil {
 			return nil, err
 		}
 	}

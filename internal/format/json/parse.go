@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/segmentio/asm/utf8"
+
 	"tranche/internal/format/tree"
 	"tranche/internal/job"
 	"tranche/internal/record"
@@ -17,6 +19,7 @@ func Parse(text []byte, arena *record.Arena, limits job.Limits) (record.Value, e
 	text = bytes.TrimPrefix(text, []byte(tree.BOM))
 	p := newParser(arena, limits.OrDefaults())
 	p.maxValues = math.MaxInt // A document may hold many records.
+	p.isUTF8 = utf8.Valid(text)
 	value, end := p.whole(text, tree.SkipSpace(text, 0))
 	if end >= 0 {
 		end = p.finish(text, end)
@@ -152,7 +155,12 @@ func (p *parser) object(text []byte, i, depth int) (record.Value, int) {
 
 // distinct copies fields to the arena, with the last value of each name.
 func (p *parser) distinct(fields []record.Field) []record.Field {
-	kept := p.arena.Fields(len(fields))[:0]
+	kept := p.arena.Fields(len(fields))
+	if !p.twins.Possible(fields) {
+		copy(kept, fields)
+		return kept
+	}
+	kept = kept[:0]
 	p.twins.Reset(len(fields))
 	for _, f := range fields {
 		at := p.twins.Find(kept, f.Name)

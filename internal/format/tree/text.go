@@ -92,6 +92,22 @@ func (t *Twins) Reset(n int) {
 	}
 }
 
+// Possible reports false if it is plain that no two fields share a name. It looks only at each name's length and ends.
+func (t *Twins) Possible(fields []record.Field) bool {
+	var seen [16]uint64
+	for i := range fields {
+		name, mark := fields[i].Name, uint32(0)
+		if name != "" {
+			mark = (uint32(len(name))<<16 | uint32(name[0])<<8 | uint32(name[len(name)-1])) * 0x9e3779b1 >> 22
+		}
+		if seen[mark/64]&(1<<(mark%64)) != 0 {
+			return true
+		}
+		seen[mark/64] |= 1 << (mark % 64)
+	}
+	return false
+}
+
 // Find returns the index of name in kept, or len(kept), where the caller must then add it.
 func (t *Twins) Find(kept []record.Field, name string) int {
 	if len(t.slots) == 0 {
