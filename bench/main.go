@@ -45,6 +45,7 @@ func bench() error {
 	runs := flag.Int("runs", 5, "timed runs of each command, of which the median is shown")
 	tranche := flag.String("tranche", "", "the command to time (default: build this checkout)")
 	via := flag.String("via", "cli", "cli, functions or both")
+	profile := flag.String("profile", "", "file for the CPU profile of all the command's runs")
 	list := flag.Bool("list", false, "list the cases")
 	flag.Parse()
 	vias := []string{*via}
@@ -79,7 +80,14 @@ func bench() error {
 			return fmt.Errorf("%w: %s", err, output)
 		}
 	}
-	return measureAll(ctx, eachVia(chosen, vias), *sizes, Trial{Dir: root, tranche: *tranche, runs: *runs})
+	base := Trial{Dir: root, tranche: *tranche, runs: *runs}
+	if *profile != "" {
+		base.Env = []string{"TRANCHE_PROFILES=" + root}
+	}
+	if err := measureAll(ctx, eachVia(chosen, vias), *sizes, base); err != nil || *profile == "" {
+		return err
+	}
+	return mergeProfiles(root, *profile)
 }
 
 func eachVia(chosen []Case, vias []string) (all []Case) {

@@ -213,7 +213,7 @@ func salesforceSource(bulk bool) func(*Trial) (service, error) {
 
 func netSuiteService(t *Trial, account *testaccount.Account, settings string) service {
 	account.Key, _ = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	t.Env = []string{"KEY=" + servicetest.PEM(account.Key)}
+	t.Env = append(t.Env, "KEY="+servicetest.PEM(account.Key))
 	url := serveHTTP(t, account.ServeHTTP)
 	return service{url: url, settings: "netsuite: " + url + ", client_id: app, certificate_id: cert, private_key: '${KEY}', " + settings}
 }
@@ -236,7 +236,7 @@ func netSuiteSource(t *Trial) (service, error) {
 func sqsTarget(t *Trial) (service, error) {
 	server, take := counting(t)
 	url := server.URL + "/111122223333/orders"
-	t.Env = server.AWSEnv()
+	t.Env = append(t.Env, server.AWSEnv()...)
 	return service{url, "sqs: " + url, take}, nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -71,12 +70,6 @@ type console struct {
 
 func main() { os.Exit(execute(os.Args[1:])) }
 
-// delayFirstCollection lets the heap grow to 16 MB, which saves a small job a sixth of its time.
-func delayFirstCollection() {
-	usual := debug.SetGCPercent(400)
-	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
-}
-
 func execute(args []string) int {
 	delayFirstCollection()
 	interrupt, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -89,6 +82,11 @@ func execute(args []string) int {
 	if err != nil {
 		return c.exitCode(err)
 	}
+	stopProfile, err := startProfile()
+	if err != nil {
+		return c.exitCode(job.Errorf(0, "TRANCHE_PROFILES must name a folder: %v", err))
+	}
+	defer stopProfile()
 	defer dialect.CloseAll()
 	return c.exitCode(chosen.Run(c))
 }
