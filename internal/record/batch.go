@@ -25,6 +25,9 @@ type Batch struct {
 	Only      []string
 	Originals []int64
 
+	// Arena is for whoever fills the batch. It saves garbage by being released with it.
+	Arena Arena
+
 	rows int
 }
 
@@ -79,6 +82,7 @@ func NewBatch(width int) *Batch {
 func Release(batch **Batch) {
 	if b := *batch; b != nil {
 		b.Reset()
+		b.Arena.Reset()
 		b.Origin, *batch = nil, nil
 		clear(b.Values[:cap(b.Values)])
 		spare.Put(b)

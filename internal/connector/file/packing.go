@@ -1,6 +1,7 @@
 package file
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ func (p packing) unpack(packed *counter, guard expansion) (io.Reader, error) {
 	u := &unpacker{packing: p, packed: packed, guard: guard}
 	var err error
 	if p == gzipped {
-		u.from, err = gzip.NewReader(packed)
+		u.from, err = gzip.NewReader(bufio.NewReaderSize(packed, 64<<10)) // It would ask for 4 KB at a time.
 	} else {
 		u.from, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
 	}

@@ -51,7 +51,6 @@ type sample struct {
 	*record.Batch
 	schema record.Schema
 	from   []int // each column's place in the file
-	arena  record.Arena
 	bytes  int
 }
 
@@ -83,7 +82,7 @@ func (s *sample) grow(reader record.Reader, size int) error {
 				case v.Kind() >= record.Bytes || v.Kind() == record.Text && len(v.Text()) > longestSpelling:
 					v = record.Value{}
 				case v.Kind() == record.Text:
-					v, s.bytes = s.arena.Clone(v), s.bytes+len(v.Text())
+					v, s.bytes = s.Arena.Clone(v), s.bytes+len(v.Text())
 				}
 				row[column] = v
 			}

@@ -32,7 +32,7 @@ func (d *decoder) Scanner(layout format.Layout, at format.Position) (format.Scan
 
 func (d *decoder) Reader(layout format.Layout, at format.Position, text io.Reader) (record.Reader, error) {
 	r := &reader{window: format.NewWindow(text, d.Limits.RecordBytes), line: at.Line, batch: record.NewBatch(layout.Schema.Width())}
-	if d.NullText != nil {
+	if r.arena = &r.batch.Arena; d.NullText != nil {
 		r.nullText = *d.NullText
 	}
 	return r, json.Unmarshal(layout.Detail, &r.dialect)

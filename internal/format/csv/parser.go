@@ -12,7 +12,7 @@ type parser struct {
 	dialect
 	nullText string
 	unspaced int // the fields of a Spaced dialect that had no space
-	arena    record.Arena
+	arena    *record.Arena
 }
 
 // parsed describes one row.

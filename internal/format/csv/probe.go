@@ -119,7 +119,7 @@ func (d *decoder) readSpacedOrNot(dialect dialect, text []byte, last bool, at fo
 
 func (d *decoder) read(dialect dialect, text []byte, last bool, at format.Position) reading {
 	r := reading{dialect: dialect, starts: []format.Position{at}}
-	p := parser{dialect: dialect}
+	p := parser{dialect: dialect, arena: new(record.Arena)}
 	var values []record.Value
 	var tooWide error
 	for records := 0; records < format.SampleRows && r.err == nil && (at.Offset < int64(len(text)) || !last); {

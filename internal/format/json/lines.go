@@ -109,8 +109,8 @@ type linesReader struct {
 }
 
 func (d linesDecoder) newReader(l lines, text io.Reader) *linesReader {
-	r := &linesReader{lines: l, window: format.NewWindow(text, d.Limits.RecordBytes)}
-	r.parser = newParser(new(record.Arena), d.Limits)
+	r := &linesReader{lines: l, window: format.NewWindow(text, d.Limits.RecordBytes), batch: record.NewBatch(0)}
+	r.parser = newParser(&r.batch.Arena, d.Limits)
 	return r
 }
 
@@ -120,7 +120,7 @@ func (d linesDecoder) Reader(layout format.Layout, at format.Position, text io.R
 		return nil, err
 	}
 	r := d.newReader(l, text)
-	r.columns, r.batch = tree.NewColumns(layout.Schema.Names(), r.arena), record.NewBatch(layout.Schema.Width())
+	r.columns, r.batch.Width = tree.NewColumns(layout.Schema.Names(), r.arena), layout.Schema.Width()
 	return r, nil
 }
 
